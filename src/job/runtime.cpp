@@ -97,8 +97,7 @@ void Runtime::adopt_connections() {
 
 bool Runtime::keep_waiting(Wait& wait) {
   if (std::exchange(wait.begun, true)) {
-    if (wait.idleness.armed && may_stall_) report_stall(wait);
-    if (wait.idleness.armed) check_awaited(wait);
+    if (wait.idleness.armed) check_prospects(wait);
     if (!pacer_.pause(wait.idleness, wait.deadline)) {
       pacer_.reset(wait.idleness);
       return false;
@@ -111,22 +110,30 @@ bool Runtime::keep_waiting(Wait& wait) {
   return true;
 }
 
-void Runtime::report_stall(const Wait& wait) {
+// Before each sleep.
+void Runtime::check_prospects(Wait& wait) {
   constexpr auto kLongWait = std::chrono::milliseconds(100);
-  if (Pacer::Clock::now() - wait.idleness.since < kLongWait || !mailbox_.is_idle() ||
-      network_->has_unfinished_work()) {
+  const bool is_long = Pacer::Clock::now() - wait.idleness.since >= kLongWait;
+  const bool is_quiet = is_long && !network_->has_unfinished_work();
+  if (is_quiet && may_stall_ && mailbox_.is_idle()) report_stall();
+  if (wait.awaited == kNobody || wait.deadline != detail::Deadline::max() ||
+      mailbox_.has_queued_blocks()) {
     return;
   }
+  check_awaited(wait);
+  if (is_quiet && !wait.last_look) answer_roll_call(wait);
+}
+
+void Runtime::report_stall() {
   may_stall_ = false;
   membership_.send(Message(Subject::kStalled).put(window_ends_));
 }
 
 // All that a rank sent has arrived before it ends, so one more look decides.
 void Runtime::check_awaited(Wait& wait) {
-  if (wait.awaited == kNobody || wait.deadline != detail::Deadline::max()) return;
-  const bool anyone = wait.awaited == any_rank;
-  if (!membership_.has_ended(wait.awaited, window_ends_) || mailbox_.has_queued_blocks()) return;
-  if (!std::exchange(wait.last_look, true)) return board_.bell(board_.own_index()).disarm();
+  const bool anyone = wait.awaited < 0;
+  if (!membership_.has_ended(anyone ? any_rank : wait.awaited, window_ends_)) return;
+  if (!std::exchange(wait.last_look, true)) return look_again();
   if (anyone)
     fail(rank(),
          fmt::format("rank {} is waiting, but all the others have ended or are destroying a window",
@@ -134,6 +141,23 @@ void Runtime::check_awaited(Wait& wait) {
   fail(wait.awaited,
        fmt::format("rank {} has ended, or is destroying a window, but rank {} is waiting for it",
                    wait.awaited, rank()));
+}
+
+void Runtime::answer_roll_call(const Wait& wait) {
+  // A thread of the program can store to a window too, so this takes a sign that something is amiss.
+  if (wait.awaited == kAnyStore && !membership_.has_any_ended(window_ends_)) return;
+  if (membership_.take_roll_call()) {
+    owes_answer_ = true;
+    return look_again();
+  }
+  if (!std::exchange(owes_answer_, false)) return;
+
+  Answer answer{Answer::kRank, answered_for_ != wait.idleness.since, wait.awaited};
+  if (wait.awaited == any_rank) answer.awaits = Answer::kMessage;
+  if (wait.awaited == kAnyStore) answer.awaits = Answer::kStore;
+  if (ending_window_) answer.awaits = Answer::kWindowEnd;
+  answered_for_ = wait.idleness.since;
+  membership_.send(Message(Subject::kAnswer).put(answer));
 }
 
 bool Runtime::progress() {

@@ -11,8 +11,9 @@
 
 namespace adverb::job {
 
-// Whose doing a wait depends on: a rank, any_rank, or this.
+// Whose doing a wait depends on: a rank, any_rank for a message, or one of these.
 inline constexpr int kNobody = any_rank - 1;
+inline constexpr int kAnyStore = any_rank - 2;
 
 class Runtime {
  public:
@@ -53,7 +54,7 @@ class Runtime {
   os::Bell* bell_of(int other) const;
 
   // Returns false if the deadline came first. If this throws, other than from `ready`, the job has
-  // failed. That includes when `awaited` has ended, so that `ready` can never hold.
+  // failed. That includes when `ready` can never hold: `awaited` has ended, or all the ranks wait.
   template <typename Ready>
   bool await(int awaited, Ready ready, detail::Deadline deadline = detail::Deadline::max()) {
     if (ready()) return true;
@@ -89,9 +90,9 @@ class Runtime {
   // Destructors run when a rank leaves early too, and the others may be waiting for it elsewhere.
   void begin_window_end() {
     ++window_ends_;
-    may_stall_ = true;
+    ending_window_ = may_stall_ = true;
   }
-  void finish_window_end() { may_stall_ = false; }
+  void finish_window_end() { ending_window_ = may_stall_ = false; }
   // Keeps a window's memory, which others may still be using, until the job is over.
   void retire(std::unique_ptr<SharedRegion> window) { retired_.push_back(std::move(window)); }
 
@@ -116,8 +117,11 @@ class Runtime {
   Peer& connect(int other);
   void adopt_connections();
   bool keep_waiting(Wait& wait);
-  void report_stall(const Wait& wait);
+  void check_prospects(Wait& wait);
+  void report_stall();
   void check_awaited(Wait& wait);
+  void answer_roll_call(const Wait& wait);
+  void look_again() { board_.bell(board_.own_index()).disarm(); }
   bool progress();
   bool poll_network();
   void flush_links();
@@ -140,8 +144,11 @@ class Runtime {
   std::vector<int> leaders_;
   std::unordered_map<Peer*, Link::Ticket> unflushed_;
   uint64_t window_ends_ = 0;
+  bool ending_window_ = false;
   bool may_stall_ = false;
   const char* unusable_ = nullptr;
+  bool owes_answer_ = false;
+  Pacer::Clock::time_point answered_for_;  // The start of the idleness that it last answered from.
 };
 
 // For arguments that make no sense.

@@ -1,12 +1,14 @@
 // A job in which something goes wrong. Each rank prints the error that it gets.
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <fstream>
 #include <functional>
 #include <map>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "adverb/adverb.hpp"
@@ -28,6 +30,34 @@ void print_memory(Job& job) {
   for (std::string line; job.rank() == 1 && std::getline(status, line);) {
     if (line.starts_with("RssAnon") || line.starts_with("RssShmem")) std::puts(line.c_str());
   }
+}
+
+// At times every rank is waiting, or has been. Nothing here is wrong.
+void wait_long_but_not_in_vain(Job& job) {
+  constexpr auto kLong = std::chrono::milliseconds(700);
+  {
+    adverb::Window<uint64_t> window(job, 1);
+    if (job.rank() == 0) {
+      const std::jthread setter([&] {
+        std::this_thread::sleep_for(kLong);
+        std::atomic_ref(window.local()[0]) = 1;
+      });
+      window.wait_until(0, 1);
+    }
+    barrier(job);
+  }
+  if (job.rank() > 1) return;
+  int ball = 0;
+  if (job.rank() == 1) receive(job, adverb::any_rank, 0, ball);
+  start_receive(job, adverb::any_rank, 1, ball).wait_for(kLong);
+  send(job, 1 - job.rank(), 0, ball);
+  if (job.rank() == 0) receive(job, adverb::any_rank, 0, ball);
+}
+
+void broadcast_from(Job& job, int root) {
+  int value = job.rank();
+  broadcast(job, root, value);
+  std::printf("got %d\n", value);
 }
 
 const std::map<std::string, std::function<void(Job&)>> kMishaps{
@@ -57,6 +87,19 @@ const std::map<std::string, std::function<void(Job&)>> kMishaps{
        adverb::Window<uint64_t> window(job, 1);
        if (job.rank() == 0) window.wait_until(0, 1);
      }},
+    {"ends-before-any",
+     [](Job& job) {
+       if (job.rank() != 1) probe(job);
+     }},
+    {"returns-before-any",
+     [](Job& job) {
+       adverb::Window<uint64_t> window(job, 1);
+       if (job.rank() != 1) window.wait_until(0, 1);
+     }},
+    {"circle", [](Job& job) { probe(job, (job.rank() + 1) % job.size()); }},
+    {"slow", wait_long_but_not_in_vain},
+    {"own-roots", [](Job& job) { broadcast_from(job, job.rank()); }},
+    {"other-roots", [](Job& job) { broadcast_from(job, (job.rank() + 1) % job.size()); }},
     {"types",
      [](Job& job) { std::printf("%g", job.rank() == 0 ? sum(job, 1.0) : sum(job, int64_t{1})); }},
     {"to-itself", [](Job& job) { send(job, job.rank(), 0, std::vector<char>(9000)); }},

@@ -177,6 +177,25 @@ class Failures(Case):
             self.assertNotEqual(status, 0, mishap)
             self.assertIn(explanation, output)
 
+    def test_job_fails_when_no_rank_can_go_on(self) -> None:
+        cases = {
+            "ends-before-any": "1: no rank can go on: rank 1 has ended; "
+                               "rank 0 is waiting for a message from any rank; rank 2 is",
+            "returns-before-any": "1: no rank can go on: rank 1 is destroying a window; "
+                                  "rank 0 is waiting for a store to its window; rank 2 is",
+            "circle": "-1: no rank can go on: rank 0 is waiting for rank 1; rank 1 is",
+        }
+        launchers = {mishap: start(f"adverb run -n 3 -- mishap {mishap}") for mishap in cases}
+        for mishap, explanation in cases.items():
+            status, output = finish(launchers[mishap])
+            self.assertNotEqual(status, 0, mishap)
+            self.assertIn(f"error about {explanation}", output)
+        for rank in start_on_two_hosts(3, "mishap ends-before-any"):
+            self.assertIn("no rank can go on: rank 1 has ended", finish(rank)[1])
+
+    def test_long_waits_are_no_failure(self) -> None:
+        self.assertEqual(self.output("adverb run -n 3 -- mishap slow"), "")
+
     def test_destructor_prints_a_failure_if_no_launcher_will(self) -> None:
         outputs = [finish(rank)[1] for rank in start_on_two_hosts(2, "mishap ends")]
         self.assertIn("error about 1", outputs[0])

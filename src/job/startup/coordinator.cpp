@@ -32,7 +32,8 @@ Coordinator::Coordinator(os::TcpListener listener, int size, std::string key,
       key_(std::move(key)),
       join_by_(deadline),
       next_token_(kFirstCallerToken),
-      members_(size) {
+      members_(size),
+      roll_call_(size) {
   poller_.add(listener_->handle(), kListenerToken);
   poller_.add(timer_.handle(), kTimerToken);
   timer_.set(deadline.value_or(Deadline::max()));
@@ -120,6 +121,9 @@ void Coordinator::handle(Caller& caller, Message& message) {
   } else if (message.subject == Subject::kStalled) {
     message.rank = caller.rank;
     tell_all(message);
+  } else if (message.subject == Subject::kAnswer) {
+    roll_call_.note_answer(caller.rank, message.take<Answer>());
+    call_roll();
   } else if (message.subject == Subject::kFailure) {
     const bool names_a_rank = message.rank >= 0 && message.rank < std::ssize(members_);
     fail(names_a_rank ? message.rank : caller.rank, message.take<std::string>());
@@ -185,22 +189,33 @@ void Coordinator::welcome() {
 }
 
 void Coordinator::end(int rank) {
-  if (failure_ || std::exchange(members_[rank].ended, true)) return;
-  if (++ended_ < members_.size()) {
+  if (failure_ || !roll_call_.note_end(rank)) return;
+  if (!roll_call_.have_all_ended()) {
     if (unannounced_.empty()) timer_.set(Deadline::clock::now() + kEndingTogether);
     return unannounced_.push_back(rank);
   }
   tell_all(Message(Subject::kFinished));
   for (auto& [token, caller] : callers_) caller.rank = -1;
   members_.assign(members_.size(), {});
-  joined_ = ended_ = 0;
+  joined_ = 0;
+  roll_call_ = RollCall(members_.size());
   unannounced_.clear();
+}
+
+// Ends are announced first: a rank that waits for one of those says so itself.
+void Coordinator::call_roll() {
+  if (failure_ || !unannounced_.empty() || !roll_call_.is_complete()) return;
+  if (roll_call_.is_deadlock()) return fail(roll_call_.culprit(), roll_call_.describe());
+  for (const int rank : roll_call_.begin_next()) {
+    members_[rank].line->send(Message(Subject::kRollCall));
+  }
 }
 
 void Coordinator::keep_time() {
   timer_.set(Deadline::max());
   if (!unannounced_.empty()) {
     tell_all(Message(Subject::kEnded).put(std::exchange(unannounced_, {})));
+    call_roll();
   } else if (join_by_ && listener_) {
     const auto absent = std::find_if(members_.begin(), members_.end(),
                                      [](const Member& member) { return member.line == nullptr; });

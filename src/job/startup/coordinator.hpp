@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "job/startup/protocol.hpp"
+#include "job/startup/roll_call.hpp"
 #include "os/poller.hpp"
 #include "os/timer.hpp"
 
@@ -45,7 +45,6 @@ class Coordinator {
   struct Member {
     const Line* line = nullptr;
     Card card;
-    bool ended = false;
   };
 
   void run();
@@ -56,6 +55,7 @@ class Coordinator {
   void join(Caller& caller, Message& message);
   void welcome();
   void end(int rank);
+  void call_roll();
   void keep_time();
   void fail(int rank, const std::string& text);
   void tell_all(const Message& message) const;
@@ -72,7 +72,7 @@ class Coordinator {
   Token next_token_;
   std::vector<Member> members_;
   size_t joined_ = 0;
-  size_t ended_ = 0;
+  RollCall roll_call_;
   std::vector<int32_t> unannounced_;  // Ranks that have ended.
   std::optional<Failure> departure_;  // A rank that exited between jobs.
   std::optional<Failure> failure_;

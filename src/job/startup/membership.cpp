@@ -136,6 +136,8 @@ void Membership::handle(Message& message) {
   } else if (message.subject == Subject::kStalled) {
     const std::lock_guard held(mutex_);
     ended_.at(message.rank) = message.take<uint64_t>();
+  } else if (message.subject == Subject::kRollCall) {
+    called_ = true;
   }
 }
 
@@ -163,6 +165,11 @@ bool Membership::has_ended(int other, uint64_t window_ends) const {
   const auto is_past = [&](uint64_t end) { return end > window_ends; };
   if (other != any_rank) return is_past(ended_[other]);
   return size() > 1 && std::ranges::count_if(ended_, is_past) == size() - 1;
+}
+
+bool Membership::has_any_ended(uint64_t window_ends) const {
+  const std::lock_guard held(mutex_);
+  return std::ranges::max(ended_) > window_ends;
 }
 
 }  // namespace adverb::job

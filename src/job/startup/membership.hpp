@@ -40,6 +40,10 @@ class Membership {
   // Whether that rank, or with any_rank every other, will do nothing more for one that has come to
   // `window_ends` ends of windows: it has ended, or is stalled at a later one.
   bool has_ended(int other, uint64_t window_ends) const;
+  // The same, of at least one.
+  bool has_any_ended(uint64_t window_ends) const;
+  // True once for each call. See RollCall.
+  bool take_roll_call() { return called_.exchange(false); }
   bool has_launcher() const { return invitation_.from_launcher; }
   bool is_finished() const { return finished_.load(); }
 
@@ -69,6 +73,7 @@ class Membership {
   std::optional<Error> failure_;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> finished_ = false;
+  std::atomic<bool> called_ = true;
   std::thread thread_;
 };
 

@@ -33,6 +33,17 @@ enum class Subject : uint32_t {
   kFailure,
   // Either way. `rank` has long been waiting at the end of a window: how many it has come to.
   kStalled,
+  // See RollCall. The coordinator calls, and a rank sends its Answer.
+  kRollCall,
+  kAnswer,
+};
+
+struct Answer {
+  enum Awaited : uint16_t { kRank, kMessage, kStore, kWindowEnd };
+
+  Awaited awaits = kRank;
+  uint16_t has_moved = 0;  // Since its last answer.
+  int32_t rank = -1;       // With kRank.
 };
 
 class Message {
