@@ -52,18 +52,18 @@ bool Line::receive(std::vector<Message>& messages) {
 }
 
 void Card::write(Message& message) const {
-  message.put(machine).put(process).put(cores).put(neighbourhood);
+  message.put(machine).put(process).put(cores).put(neighbourhood).put(revision);
 }
 
 Card Card::read(Message& message) {
   return {message.take<std::string>(), message.take<uint32_t>(),
-          message.take<std::vector<uint32_t>>(), message.take<std::string>()};
+          message.take<std::vector<uint32_t>>(), message.take<std::string>(), message.take_revision()};
 }
 
-void Layout::write(Message& message) const { message.put(neighbourhood_of).put(uint8_t{crowded}); }
+void Layout::write(Message& message) const { message.put(neighbourhood_of).put(uint8_t{crowded}).put(revision); }
 
 Layout Layout::read(Message& message) {
-  return {message.take<std::vector<uint32_t>>(), message.take<uint8_t>() != 0};
+  return {message.take<std::vector<uint32_t>>(), message.take<uint8_t>() != 0, message.take_revision()};
 }
 
 }  // namespace adverb::job
