@@ -51,6 +51,7 @@ class ADVERB_API Job {
   }
   PinCacheStatistics pin_cache() const noexcept;
 
+  // For the library's own functions, not for programs.
   detail::JobState& state() const noexcept { return *state_; }
 
  private:
