@@ -236,6 +236,26 @@ class Command(JobTest):
         self.assertFalse(is_alive(spinner))
         self.assertEqual(jobs(), {})
 
+    def test_cancel_asks_each_process_once(self) -> None:
+        Path("rank").write_text("""if True:
+            import os, signal
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+            with open(f"{os.getpid()}.heard", "w", buffering=1) as log:
+                signal.sigwait([signal.SIGTERM])
+                print("once", file=log)
+                while signal.sigtimedwait([signal.SIGTERM], 0.2):
+                    print("again", file=log)""")
+        for script in ("exec adverb run -n 2 -- python3 rank",
+                       "exec adverb run --check -n 2 -- adverb run --check -- python3 rank",
+                       "exec mpirun.mpich -n 2 python3 rank",
+                       "trap exit TERM; python3 rank & setsid python3 rank & wait"):
+            job = self.job(script)
+            eventually(lambda: len(list(Path().glob("*.heard"))) == 2)
+            adverb("jobs", "cancel", job.pid).check_returncode()
+            for log in list(Path().glob("*.heard")):
+                self.assertEqual(log.read_text(), "once\n", script)
+                log.unlink()
+
     def test_a_command_of_any_bytes_is_listed_on_one_line(self) -> None:
         job = self.job('sleep 60 # "\x1b[2J\né\udcff')
         self.assertEqual(jobs()[job.pid]["command"], 'sh -c sleep 60 # "\x1b[2J\né\ufffd')

@@ -17,6 +17,7 @@
 
 #include "os/linux/check.hpp"
 #include "os/linux/descendants.hpp"
+#include "os/linux/signal_to_all.hpp"
 #include "os/program.hpp"
 #include "os/thread.hpp"
 
@@ -89,10 +90,11 @@ std::vector<Descendant> all_below(const std::set<uint32_t>& children) {
 
 // The terminal has signalled its foreground group already.
 void pass_on(const signalfd_siginfo& signal, const std::set<uint32_t>& children) {
+  if (was_sent_to_all(signal.ssi_code, signal.ssi_int)) return;
   for (const Descendant& process : all_below(children)) {
     const bool has_heard =
         signal.ssi_code == SI_KERNEL && signal.ssi_signo != SIGHUP && process.group == getpgrp();
-    if (!has_heard) kill(process.id, static_cast<int>(signal.ssi_signo));
+    if (!has_heard) signal_one_of_all(process.id, static_cast<int>(signal.ssi_signo));
   }
 }
 

@@ -18,6 +18,7 @@ struct Descendant {
   pid_t session;
   bool stopped;
   bool catches_continue;
+  bool catches_terminate;
   bool runnable;  // Some thread is.
   CoreSet cores;  // Those open to its runnable threads, or else to its first.
   std::chrono::nanoseconds cpu_time;

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <map>
 #include <thread>
 
 #include "os/daemon.hpp"
@@ -15,6 +16,7 @@
 #include "os/linux/check.hpp"
 #include "os/linux/group_anchor.hpp"
 #include "os/linux/hold.hpp"
+#include "os/linux/signal_to_all.hpp"
 
 namespace adverb::os {
 namespace {
@@ -75,6 +77,22 @@ bool is_launcher(const Descendant& process, std::chrono::nanoseconds age) {
   return process.catches_continue && process.cpu_time < 500ms + age / 10;
 }
 
+// A process that handles SIGTERM, and has put a child out of the reach of signals to its own group,
+// is taken to pass the signal on, as mpirun does. Maps all below such a child to the topmost one.
+std::map<pid_t, pid_t> find_wards(const std::vector<Descendant>& members) {
+  std::map<pid_t, pid_t> guardians;
+  for (const Descendant& member : members) {
+    const auto parent = std::ranges::find(members, member.parent, &Descendant::id);
+    if (parent == members.end()) continue;
+    if (const auto above = guardians.find(parent->id); above != guardians.end()) {
+      guardians.emplace(member.id, above->second);
+    } else if (parent->catches_terminate && parent->group != member.group) {
+      guardians.emplace(member.id, parent->id);
+    }
+  }
+  return guardians;
+}
+
 }  // namespace
 
 class ProcessTree::State {
@@ -93,6 +111,7 @@ class ProcessTree::State {
   }
 
   std::optional<Event> take_event() {
+    if (!guardians_.empty()) ask_forsaken_wards();
     for (signalfd_siginfo info{}; read(signals.native(), &info, sizeof info) > 0;) {
       const auto number = static_cast<int>(info.ssi_signo);
       const bool from_terminal = info.ssi_code == SI_KERNEL && number != SIGHUP;
@@ -102,7 +121,7 @@ class ProcessTree::State {
         pass_on_pause(number, from_terminal);
         return Event::kPaused;
       } else {
-        pass_on(number, from_terminal);
+        if (!from_terminal && !was_sent_to_all(info.ssi_code, info.ssi_int)) pass_on(number);
         if (std::ranges::count(kInterruptions, number) == 0) continue;
         interrupted_ = true;
         return status_ ? Event::kEnded : Event::kInterrupted;
@@ -150,7 +169,17 @@ class ProcessTree::State {
   }
 
   void signal_all(int number) {
-    for (const Descendant& member : census.recount()) ::kill(member.id, number);
+    for (const Descendant& member : census.recount()) signal_one_of_all(member.id, number);
+  }
+
+  // Many programs take a second SIGTERM as an order to die at once.
+  void ask_to_end() {
+    ending_ = true;
+    const std::vector<Descendant>& members = census.recount();
+    guardians_ = find_wards(members);
+    for (const Descendant& member : members) {
+      if (!guardians_.contains(member.id)) signal_one_of_all(member.id, SIGTERM);
+    }
   }
 
   int finish() {
@@ -164,7 +193,6 @@ class ProcessTree::State {
 
   Handle signals;
   Census census;
-  bool ending = false;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -177,11 +205,23 @@ class ProcessTree::State {
       if (child == command_) status_ = status;
     }
     if (!status_) return false;
-    return (!ending && (interrupted_ || WIFSIGNALED(*status_))) || census.recount().empty();
+    return (!ending_ && (interrupted_ || WIFSIGNALED(*status_))) || census.recount().empty();
   }
 
-  void pass_on(int number, bool from_terminal) {
-    if (from_terminal) return;  // It went to the whole process group.
+  void ask_forsaken_wards() {
+    const std::vector<Descendant>& members = census.recount();
+    const auto is_gone = [&](pid_t id) {
+      return std::ranges::find(members, id, &Descendant::id) == members.end();
+    };
+    for (const Descendant& member : members) {
+      const auto ward = guardians_.find(member.id);
+      if (ward == guardians_.end() || !is_gone(ward->second)) continue;
+      signal_one_of_all(member.id, SIGTERM);
+      guardians_.erase(ward);
+    }
+  }
+
+  void pass_on(int number) {
     if (status_) return signal_all(number);
     ::kill(command_, number);
   }
@@ -228,6 +268,8 @@ class ProcessTree::State {
   int pause_signal_ = SIGTSTP;
   bool pausing_ = false;
   bool interrupted_ = false;
+  bool ending_ = false;
+  std::map<pid_t, pid_t> guardians_;  // Of the processes that have yet to be asked to end.
 };
 
 ProcessTree::ProcessTree(std::span<const std::string> command)
@@ -251,11 +293,7 @@ void ProcessTree::suspend() {
 void ProcessTree::resume() { state_->release(); }
 void ProcessTree::pause() { state_->pause(); }
 
-void ProcessTree::ask_to_end() {
-  state_->ending = true;
-  state_->signal_all(SIGTERM);
-}
-
+void ProcessTree::ask_to_end() { state_->ask_to_end(); }
 void ProcessTree::kill() { state_->signal_all(SIGKILL); }
 int ProcessTree::finish() { return state_->finish(); }
 

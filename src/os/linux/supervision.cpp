@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "os/linux/check.hpp"
+#include "os/linux/signal_to_all.hpp"
 
 namespace adverb::os {
 
@@ -35,8 +36,9 @@ Ending supervise(const std::function<int()>& body) {
   while (check(waitpid(child, &status, WNOHANG), "waiting for the program") == 0) {
     siginfo_t sender;
     const int number = sigwaitinfo(&awaited, &sender);
+    if (number <= 0 || number == SIGCHLD || sender.si_pid == child) continue;
     // What the terminal sends has reached the child too.
-    if (number > 0 && number != SIGCHLD && sender.si_code != SI_KERNEL && sender.si_pid != child)
+    if (sender.si_code != SI_KERNEL && !was_sent_to_all(sender.si_code, sender.si_int))
       kill(child, number);
   }
   sigprocmask(SIG_SETMASK, &before, nullptr);

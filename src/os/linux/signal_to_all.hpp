@@ -1,0 +1,17 @@
+// A signal that is sent to every process of a tree bears a mark. Adverb's own processes in that
+// tree then do not pass it on, just as they do not pass on the terminal's.
+#pragma once
+
+#include <csignal>
+
+namespace adverb::os {
+
+inline constexpr int kSentToAll = 0x61647662;
+
+inline void signal_one_of_all(pid_t process, int number) {
+  sigqueue(process, number, {.sival_int = kSentToAll});
+}
+
+inline bool was_sent_to_all(int code, int value) { return code == SI_QUEUE && value == kSentToAll; }
+
+}  // namespace adverb::os
