@@ -75,7 +75,7 @@ std::vector<std::optional<Link>> links_of(const Study& study) {
 }
 
 std::vector<WorkloadChoice> workloads_of(const Study& study) {
-  WorkloadChoice choice{.name = study.workload};
+  WorkloadChoice choice = choose_workload(study.workload);
   if (study.iterations)
     choice.iterations = parse_count(*study.iterations, "--iterations", 1, kMaxMessages);
   if (!study.sizes) return {choice};

@@ -23,6 +23,13 @@ class Sim(unittest.TestCase):
         manual = (Path(__file__).parents[2] / "docs/simulator.md").read_text(encoding="utf-8")
         self.assertEqual([field for field in result if f"`{field}`" not in manual], [])
 
+    def test_a_sweep_reads_its_files_from_pipes(self) -> None:
+        topology = 'Ca 1 "a"\n[1] "b"[1]\nCa 1 "b"\n[1] "a"[1]\n'
+        script = 'adverb sim --link 4xQDR,4xEDR --json --topology <(echo "$0") --workload /dev/stdin'
+        output = subprocess.check_output(["bash", "-c", script, topology], text=True,
+                                         input="source,destination,bytes\na,b,100\n")
+        self.assertEqual([run["bytes"] for run in json.loads(output)], [100, 100])
+
     def test_a_report_never_replaces_an_input(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             flows = Path(folder, "flows.csv")

@@ -112,34 +112,43 @@ std::string workload_key(std::string_view name) {
   return key;
 }
 
-std::unique_ptr<Workload> workload_from_file(const WorkloadChoice& choice,
-                                             const Topology& topology) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(os::path_of(choice.name), ignored)) {
-    std::vector<std::string_view> names;
-    for (const Entry& entry : kCatalogue) names.push_back(entry.name);
-    refuse("workload {} is neither a file nor one of {}", in_quotes(choice.name),
-           fmt::join(names, ", "));
+const Entry* find_entry(std::string_view name) {
+  for (const Entry& entry : kCatalogue) {
+    if (workload_key(entry.name) == workload_key(name)) return &entry;
   }
-  if (choice.size || choice.iterations) {
-    refuse("a file of flows has its own sizes and counts: leave out --size and --iterations");
-  }
-  return make_streams(read_flows(read_file(choice.name), choice.name, topology));
+  return nullptr;
 }
 
 }  // namespace
 
+WorkloadChoice choose_workload(const std::string& name) {
+  std::error_code ignored;
+  if (find_entry(name) != nullptr || !std::filesystem::exists(os::path_of(name), ignored)) {
+    return {.name = name};
+  }
+  return {.name = name, .flows = std::make_shared<const std::string>(read_file(name))};
+}
+
 std::unique_ptr<Workload> make_workload(WorkloadChoice& choice, const Topology& topology,
                                         uint64_t seed) {
-  for (const Entry& entry : kCatalogue) {
-    if (workload_key(entry.name) != workload_key(choice.name)) continue;
-    const uint32_t size = choice.size.value_or(entry.effort.size);
-    const uint32_t iterations = choice.iterations.value_or(
-        default_iterations(entry.effort, topology.hosts(), size, choice.brevity));
-    choice = {std::string(entry.name), size, iterations, choice.brevity};
-    return entry.make({topology.hosts(), size, iterations, entry.operation, seed});
+  if (choice.flows) {
+    if (choice.size || choice.iterations) {
+      refuse("a file of flows has its own sizes and counts: leave out --size and --iterations");
+    }
+    return make_streams(read_flows(*choice.flows, choice.name, topology));
   }
-  return workload_from_file(choice, topology);
+  const Entry* entry = find_entry(choice.name);
+  if (entry == nullptr) {
+    std::vector<std::string_view> names;
+    for (const Entry& known : kCatalogue) names.push_back(known.name);
+    refuse("workload {} is neither a file nor one of {}", in_quotes(choice.name),
+           fmt::join(names, ", "));
+  }
+  const uint32_t size = choice.size.value_or(entry->effort.size);
+  const uint32_t iterations = choice.iterations.value_or(
+      default_iterations(entry->effort, topology.hosts(), size, choice.brevity));
+  choice = {std::string(entry->name), size, iterations, choice.brevity};
+  return entry->make({topology.hosts(), size, iterations, entry->operation, seed});
 }
 
 }  // namespace adverb::fabric

@@ -16,7 +16,12 @@ struct WorkloadChoice {
   std::optional<uint32_t> iterations;
   // By default it sends this many times fewer packets than it otherwise would.
   uint32_t brevity = 1;
+  // The file's text. Runs share it, since a pipe can be read only once.
+  std::shared_ptr<const std::string> flows;
 };
+
+// Reads the file, if `name` is one and names no workload. Throws std::invalid_argument.
+WorkloadChoice choose_workload(const std::string& name);
 
 // Fills in the defaults of `choice`, which for a file stays without size and iterations.
 // Throws std::invalid_argument.
