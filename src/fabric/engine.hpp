@@ -19,6 +19,7 @@ struct Observations {
   uint64_t dropped_packets = 0;
   uint64_t retransmitted_packets = 0;
   uint32_t virtual_lanes = 1;
+  bool left_own_routes = false;  // see RoutePlan
   std::vector<NodeId> cut_off_hosts;
   std::optional<uint64_t> cycles;  // from an engine that has a clock
 };

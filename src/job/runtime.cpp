@@ -144,7 +144,8 @@ void Runtime::check_awaited(Wait& wait) {
 }
 
 void Runtime::answer_roll_call(const Wait& wait) {
-  // A thread of the program can store to a window too, so this takes a sign that something is amiss.
+  // A thread of the program can store to a window too, so this takes a sign that something is
+  // amiss.
   if (wait.awaited == kAnyStore && !membership_.has_any_ended(window_ends_)) return;
   if (membership_.take_roll_call()) {
     owes_answer_ = true;

@@ -255,7 +255,8 @@ std::optional<uint64_t> UntypedWindow::wait(size_t index, Callback<bool(uint64_t
   const auto word = state_->part(state_->runtime.rank(), index, 1).word(index);
   uint64_t value = 0;
   const bool accepted = state_->runtime.watch(
-      job::kAnyStore, [&] { return accept(value = word.load(std::memory_order_acquire)); }, deadline);
+      job::kAnyStore, [&] { return accept(value = word.load(std::memory_order_acquire)); },
+      deadline);
   return accepted ? std::optional(value) : std::nullopt;
 }
 

@@ -69,6 +69,7 @@ Observations run_packets(const Scenario& scenario, Workload& workload, const Pro
           .dropped_packets = network.drops(),
           .retransmitted_packets = queue_pairs.retransmissions(),
           .virtual_lanes = plan.lanes(),
+          .left_own_routes = plan.left_own_routes,
           .cut_off_hosts = cut_off_hosts(*scenario.topology, failed_channels(scenario, now))};
 }
 

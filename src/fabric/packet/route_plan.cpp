@@ -5,34 +5,93 @@
 
 #include "fabric/text.hpp"
 #include "fabric/topology/dependencies.hpp"
+#include "fabric/topology/detours.hpp"
 #include "fabric/topology/engine_router.hpp"
 #include "fabric/topology/shortest_paths.hpp"
 
 namespace adverb::fabric {
 namespace {
 
-// A shape keeps its own routing while the cables between its switches all work.
-std::shared_ptr<const Router> router_for(const Topology& topology, std::vector<bool> failed) {
-  bool intact = true;
+// The most that a shape's own routes use.
+constexpr uint32_t kOwnLanes = 2;
+
+bool breaks_routes(const Topology& topology, const std::vector<bool>& failed) {
   for (ChannelId id = 0; id < failed.size(); ++id) {
     const Channel& channel = topology.channels()[id];
-    if (failed[id] && !topology.is_host(channel.from) && !topology.is_host(channel.to))
-      intact = false;
+    if (failed[id] && !topology.is_host(channel.from) && !topology.is_host(channel.to)) return true;
   }
-  if (intact && topology.router) return topology.router;
-  return route_shortest_paths(topology, std::move(failed));
+  return false;
 }
 
-uint32_t checked_lanes(const Topology& topology, const Router& router,
-                       const std::vector<Connection>& connections) {
-  Dependencies dependencies(topology, router);
-  for (const Connection& connection : connections) {
-    dependencies.add_route(connection.requester, connection.responder);
-    dependencies.add_route(connection.responder, connection.requester);
+class Planner {
+ public:
+  Planner(const Scenario& scenario, const std::vector<Connection>& connections)
+      : topology_(*scenario.topology),
+        connections_(connections),
+        own_(scenario.is_fpga() && !topology_.torus.empty() ? make_engine_router(topology_)
+                                                            : topology_.router) {
+    for (const Connection& connection : connections) {
+      plan_.service_levels = std::max<uint32_t>(plan_.service_levels, connection.service_level + 1);
+    }
+    if (scenario.is_fpga()) {
+      plan_.response_levels_from = plan_.service_levels;
+      plan_.service_levels *= 2;
+    }
   }
-  if (dependencies.has_circle()) throw std::logic_error("the routes could deadlock");
-  return dependencies.lanes();
-}
+
+  void add_period(Picoseconds start, const std::vector<bool>& failed) {
+    if (own_ && !breaks_routes(topology_, failed)) {
+      if (plan_.periods.empty()) insist_on(start, own_);
+      return;
+    }
+    const std::shared_ptr<const Router> shortest = route_shortest_paths(topology_, failed);
+    // Each lane brings buffers that the whole fabric lacked, so detours share lanes if they can.
+    for (uint32_t lane = 0; own_ && lane <= kOwnLanes; ++lane) {
+      auto router = route_with_detours(topology_, failed, own_, shortest, lane);
+      const std::optional<uint32_t> lanes = lanes_without_deadlock(*router);
+      if (lanes && fits(*lanes)) return adopt(start, std::move(router), *lanes);
+    }
+    plan_.left_own_routes = own_ != nullptr;
+    insist_on(start, shortest);
+  }
+
+  RoutePlan take_plan() { return std::move(plan_); }
+
+ private:
+  std::optional<uint32_t> lanes_without_deadlock(const Router& router) const {
+    Dependencies dependencies(topology_, router);
+    for (const Connection& connection : connections_) {
+      dependencies.add_route(connection.requester, connection.responder);
+      dependencies.add_route(connection.responder, connection.requester);
+    }
+    return dependencies.has_circle() ? std::nullopt : std::optional(dependencies.lanes());
+  }
+
+  bool fits(uint32_t lanes) const { return lanes * plan_.service_levels <= kMaxLanes; }
+
+  void insist_on(Picoseconds start, std::shared_ptr<const Router> router) {
+    const std::optional<uint32_t> lanes = lanes_without_deadlock(*router);
+    if (!lanes) throw std::logic_error("the routes could deadlock");
+    if (*lanes > kMaxLanes) {
+      refuse("routes free of deadlock need more than {} virtual lanes here", kMaxLanes);
+    }
+    if (!fits(*lanes)) {
+      refuse("{} service levels of {} virtual lanes each are past the limit of {} lanes",
+             plan_.service_levels, *lanes, kMaxLanes);
+    }
+    adopt(start, std::move(router), *lanes);
+  }
+
+  void adopt(Picoseconds start, std::shared_ptr<const Router> router, uint32_t lanes) {
+    plan_.lanes_per_level = std::max(plan_.lanes_per_level, lanes);
+    plan_.periods.push_back({start, std::move(router)});
+  }
+
+  const Topology& topology_;
+  const std::vector<Connection>& connections_;
+  std::shared_ptr<const Router> own_;  // Null for a file.
+  RoutePlan plan_;
+};
 
 }  // namespace
 
@@ -40,33 +99,13 @@ RoutePlan plan_routes(const Scenario& scenario, const std::vector<Connection>& c
   std::set<Picoseconds> changes{Picoseconds{}};
   for (const Failure& failure : scenario.failures) changes.insert(failure.time);
 
-  RoutePlan plan;
-  const Topology& topology = *scenario.topology;
-  const auto engine_router =
-      scenario.is_fpga() && !topology.torus.empty() ? make_engine_router(topology) : nullptr;
+  Planner planner(scenario, connections);
   for (const Picoseconds time : changes) {
-    auto router = router_for(*scenario.topology, failed_channels(scenario, time));
-    if (engine_router && router == topology.router) router = engine_router;
-    if (!plan.periods.empty() && router == plan.periods.back().router) continue;
-    plan.lanes_per_level =
-        std::max(plan.lanes_per_level, checked_lanes(*scenario.topology, *router, connections));
     // What fails at time 0 was never there, and the first routes already avoid it.
-    plan.periods.push_back(
-        {plan.periods.empty() ? time : time + scenario.reroute_delay, std::move(router)});
+    planner.add_period(time == Picoseconds{} ? time : time + scenario.reroute_delay,
+                       failed_channels(scenario, time));
   }
-
-  for (const Connection& connection : connections) {
-    plan.service_levels = std::max<uint32_t>(plan.service_levels, connection.service_level + 1);
-  }
-  if (scenario.is_fpga()) {
-    plan.response_levels_from = plan.service_levels;
-    plan.service_levels *= 2;
-  }
-  if (plan.lanes() > kMaxLanes) {
-    refuse("{} service levels of {} virtual lanes each are past the limit of {} lanes",
-           plan.service_levels, plan.lanes_per_level, kMaxLanes);
-  }
-  return plan;
+  return planner.take_plan();
 }
 
 }  // namespace adverb::fabric

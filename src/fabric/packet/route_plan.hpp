@@ -21,6 +21,7 @@ struct RoutePlan {
   uint32_t lanes_per_level = 1;
   uint32_t service_levels = 1;
   uint32_t response_levels_from = 0;  // not 0 if responses have levels of their own
+  bool left_own_routes = false;       // for want of lanes, even where no cable had failed
 
   uint32_t lanes() const { return lanes_per_level * service_levels; }
 };

@@ -66,6 +66,11 @@ std::string warning(const Result& result) {
                   [&](const Failure& failure) { return failure.time > result.observed.ended; })) {
     parts.emplace_back("the run ended before the time of a --fail, which so had no effect");
   }
+  if (result.observed.left_own_routes) {
+    parts.emplace_back(
+        "there are too few virtual lanes for detours, so after a failure all traffic takes "
+        "shortest paths in place of the topology's own routes");
+  }
   const bool faultless = scenario.failures.empty() && scenario.bit_error_rate == 0 && hosts.empty();
   if (faultless && scenario.switches.flow_control == FlowControl::kPause &&
       result.observed.dropped_packets > 0) {

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
-
-#include "fabric/text.hpp"
+#include <stdexcept>
 
 namespace adverb::fabric {
 
@@ -17,9 +16,8 @@ uint32_t Dependencies::add_route(NodeId source, NodeId destination) {
     if (topology_.is_host(at)) return at == destination ? cables : 0;
     const Hop hop = router_.next({at - topology_.hosts(), channel, lane}, destination);
     if (hop.exit == kNone) return 0;
-    if (hop.lane >= kMaxLanes) {
-      refuse("routes free of deadlock need more than {} virtual lanes here", kMaxLanes);
-    }
+    lanes_ = std::max(lanes_, hop.lane + 1);
+    if (hop.lane >= kMaxLanes) return 0;
     const ChannelId next = topology_.first_channel(at) + hop.exit;
     // Nothing waits for a host's cable into the fabric, and a host waits for nothing.
     if (cables > 1 && !topology_.is_host(topology_.channels()[next].to)) {
@@ -27,7 +25,6 @@ uint32_t Dependencies::add_route(NodeId source, NodeId destination) {
     }
     channel = next;
     lane = hop.lane;
-    lanes_ = std::max(lanes_, lane + 1);
   }
   throw std::logic_error("a route goes round in a circle");
 }

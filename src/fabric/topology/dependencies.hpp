@@ -14,8 +14,8 @@ class Dependencies {
   Dependencies(const Topology& topology, const Router& router)
       : topology_(topology), router_(router) {}
 
-  // Follows one route and returns its number of cables, or 0 if it does not arrive.
-  // Throws std::invalid_argument if it needs more than kMaxLanes.
+  // Follows one route and returns its number of cables, or 0 if it does not arrive. It gives up
+  // on one that needs more than kMaxLanes, as lanes() then shows.
   uint32_t add_route(NodeId source, NodeId destination);
 
   uint32_t lanes() const { return lanes_; }

@@ -1,4 +1,4 @@
-// Routing for any topology: one from a file, or a regular one that has lost cables.
+// Routing for any topology: one from a file, or the detours of a regular one that has lost cables.
 #pragma once
 
 #include <memory>

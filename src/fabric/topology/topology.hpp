@@ -83,7 +83,7 @@ class Topology {
   std::vector<Link> links;
   // A torus's size along each axis. Host x + X × (y + Y × z) sits at (x, y, z).
   std::vector<uint32_t> torus;
-  // The routing that suits a regular shape while all of its cables work. Null for a file.
+  // The routing that suits a regular shape, on at most two lanes. Null for a file.
   std::shared_ptr<const Router> router;
   // One for each switch, or empty if the shape suggests none.
   std::vector<Place> places;

@@ -10,7 +10,8 @@ namespace {
 std::string describe_wait(int rank, const Answer& answer) {
   switch (answer.awaits) {
     case Answer::kRank: return fmt::format("rank {} is waiting for rank {}", rank, answer.rank);
-    case Answer::kMessage: return fmt::format("rank {} is waiting for a message from any rank", rank);
+    case Answer::kMessage:
+      return fmt::format("rank {} is waiting for a message from any rank", rank);
     case Answer::kStore: return fmt::format("rank {} is waiting for a store to its window", rank);
     case Answer::kWindowEnd: break;
   }

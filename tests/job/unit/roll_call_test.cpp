@@ -42,9 +42,10 @@ TEST(RollCall, NamesTheRankThatLeftAndAFewOthers) {
   for (int rank = 0; rank < 999; ++rank) call.note_answer(rank, {Answer::kRank, 0, rank + 1});
   call.note_answer(999, {Answer::kWindowEnd});
   EXPECT_EQ(call.culprit(), 999);
-  EXPECT_EQ(call.describe(),
-            "no rank can go on: rank 999 is destroying a window; rank 0 is waiting for rank 1; "
-            "rank 1 is waiting for rank 2; rank 2 is waiting for rank 3; 996 more waiting or ended");
+  EXPECT_EQ(
+      call.describe(),
+      "no rank can go on: rank 999 is destroying a window; rank 0 is waiting for rank 1; "
+      "rank 1 is waiting for rank 2; rank 2 is waiting for rank 3; 996 more waiting or ended");
 }
 
 }  // namespace
