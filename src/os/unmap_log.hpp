@@ -13,7 +13,13 @@ namespace adverb::os {
 
 class UnmapLog {
  public:
+  enum class Change : uint8_t {
+    kUnmapped,
+    kDiscarded,  // Its pages are gone, unless the mapping is shared.
+    kProtected,  // Its pages remain, but may not be readable.
+  };
   struct Entry {
+    Change change;
     uint64_t address;
     uint64_t length;
     uint64_t time;  // What the clock showed just before.
@@ -30,12 +36,16 @@ class UnmapLog {
       return false;
     });
   }
-  bool has_news() const { return read_.load(std::memory_order_relaxed) != written_.load(); }
+  bool has_news() const {
+    return read_.load(std::memory_order_relaxed) != written_.load() || has_overflowed_.load();
+  }
   template <typename Visit>
   void drain(Visit visit) {
     for (; slots_[read_ % kCapacity].is_ready.exchange(false); ++read_)
       visit(slots_[read_ % kCapacity].entry);
   }
+  // Whether an entry has found no room since the last call.
+  bool take_overflow() { return has_overflowed_.exchange(false); }
 
   // For the writer. It may take memory nearby, or 4 GiB away, for watched.
   bool is_watched(uint64_t address, uint64_t length) {
@@ -44,7 +54,7 @@ class UnmapLog {
   void add(const Entry& entry) {
     uint64_t position = written_.load();
     do {
-      if (position - read_.load() >= kCapacity) return;
+      if (position - read_.load() >= kCapacity) return has_overflowed_.store(true);
     } while (!written_.compare_exchange_weak(position, position + 1));
     slots_[position % kCapacity].entry = entry;
     slots_[position % kCapacity].is_ready.store(true);
@@ -76,6 +86,7 @@ class UnmapLog {
 
   std::atomic<uint64_t> written_;
   std::atomic<uint64_t> read_;
+  std::atomic<bool> has_overflowed_;
   std::array<std::atomic<uint32_t>, kGranules> watchers_;
   std::array<Slot, kCapacity> slots_;
 };

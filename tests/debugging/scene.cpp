@@ -1,7 +1,9 @@
 // scene NAME: small programs, sound and faulty, for `run` to watch Adverb's tools at work on.
+#include <malloc.h>
 #include <rdma/rdma_verbs.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -103,6 +105,90 @@ void unmap_a_buffer_in_flight() {
   a.post(Work::write(a.at(0, 8), b.remote()));
   munmap(data_of(a), 4096);
   a.sent();
+}
+
+constexpr size_t kPage = 4096;
+
+void* map_pages(size_t count, int sharing = MAP_PRIVATE) {
+  return mmap(nullptr, count * kPage, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+}
+
+// A new segment of two pages, which goes when it is detached.
+char* attach_segment(void* address = nullptr, int flags = 0) {
+  const int segment = shmget(IPC_PRIVATE, 2 * kPage, 0600);
+  void* const start = shmat(segment, address, flags);
+  must(shmctl(segment, IPC_RMID, nullptr));
+  return static_cast<char*>(start);
+}
+
+// Calls `act` between the posting of a WRITE from `buffer` and the poll for it.
+void while_in_flight(void* buffer, const std::function<void()>& act) {
+  const auto [a, b] = connected();
+  const auto region = own(ibv_reg_mr(a.device.pd(), buffer, 8, 0));
+  memset(buffer, 1, 8);
+  a.post(Work::write(whole(*region), b.remote()));
+  act();
+  a.sent();
+}
+
+void lose_buffers_in_every_way() {
+  char* const segment = attach_segment();
+  while_in_flight(segment + kPage, [&] { must(shmdt(segment)); });
+  void* page = map_pages(2);
+  while_in_flight(page, [&] { attach_segment(page, SHM_REMAP); });
+  page = map_pages(1);
+  while_in_flight(page, [&] { must(madvise(page, kPage, MADV_DONTNEED)); });
+  page = map_pages(1, MAP_SHARED);
+  while_in_flight(page, [&] { must(madvise(page, kPage, MADV_REMOVE)); });
+  page = map_pages(1);
+  while_in_flight(page,
+                  [&] { mremap(page, kPage, kPage, MREMAP_MAYMOVE | MREMAP_FIXED, map_pages(1)); });
+  page = map_pages(1);
+  while_in_flight(page, [&] {
+    must(mmap(page, kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != page);
+  });
+}
+
+void cut_the_heap_back() {
+  constexpr intptr_t kStep = 16 * kPage;
+  must(mallopt(M_TRIM_THRESHOLD, 1 << 30) == 0 || mallopt(M_MMAP_THRESHOLD, 32 << 20) == 0);
+  connected();
+  free(malloc(16 << 20));  // So the allocator need not move the heap's end meanwhile.
+  char* const end = static_cast<char*>(sbrk(kStep));
+  while_in_flight(end + kPage, [&] { sbrk(-kStep); });
+  sbrk(kStep);
+  while_in_flight(end + kPage, [&] { must(brk(end)); });
+  while_in_flight(end - kStep, [] { malloc_trim(0); });
+}
+
+// An adapter's pinned pages are still the program's after each of these.
+void keep_buffers_out_of_sight() {
+  void* page = map_pages(1);
+  while_in_flight(page, [&] { must(mprotect(page, kPage, PROT_NONE)); });
+  page = map_pages(1);
+  while_in_flight(page, [&] { must(pkey_mprotect(page, kPage, PROT_NONE, -1)); });
+  page = map_pages(1, MAP_SHARED);
+  while_in_flight(page, [&] { must(madvise(page, kPage, MADV_DONTNEED)); });
+}
+
+void change_a_buffer_that_was_protected() {
+  void* const page = map_pages(1);
+  while_in_flight(page, [&] {
+    must(mprotect(page, kPage, PROT_NONE));
+    must(mprotect(page, kPage, PROT_READ | PROT_WRITE));
+    ++*static_cast<char*>(page);
+  });
+}
+
+// The buffer goes last, after more unmappings than the checker keeps for a region, or in all.
+void unmap_page_by_page() {
+  for (const size_t count : {100, 20'000}) {
+    const auto [a, b] = connected();
+    const Region pages(a.device, count * kPage);
+    a.post(Work::write(pages.at(0, 8), b.remote()));
+    for (size_t page = count; page-- > 0;) munmap(pages.data() + page * kPage, kPage);
+    a.sent();
+  }
 }
 
 void let_a_peer_write_to_remapped_memory() {
@@ -268,6 +354,11 @@ int main(int /*count*/, char** words) try {
       {"long-write", change_a_long_write},
       {"freed", send_from_freed_memory},
       {"in-flight", unmap_a_buffer_in_flight},
+      {"lost", lose_buffers_in_every_way},
+      {"heap-cut", cut_the_heap_back},
+      {"out-of-sight", keep_buffers_out_of_sight},
+      {"protected-and-changed", change_a_buffer_that_was_protected},
+      {"page-by-page", unmap_page_by_page},
       {"remapped", let_a_peer_write_to_remapped_memory},
       {"destroyed", use_destroyed_objects},
       {"churn", churn},

@@ -2,9 +2,21 @@
 
 #include "inspect/explanation.hpp"
 #include "inspect/injection.hpp"
+#include "os/address_space.hpp"
 #include "os/output_file.hpp"
 
 namespace adverb::inspect {
+namespace {
+
+using Change = os::UnmapLog::Change;
+
+bool takes_pages(Change change, uint64_t address) {
+  if (change != Change::kDiscarded) return change == Change::kUnmapped;
+  const std::optional<os::AddressSpace::Area> area = os::AddressSpace().find(address);
+  return area && !area->shared;
+}
+
+}  // namespace
 
 std::optional<device::Segment> RegionBook::Region::locate(const device::ScatterEntry& entry) const {
   const uint64_t offset = entry.address - attributes.start;
@@ -28,6 +40,7 @@ RegionBook::RegionBook(device::Device& device, Reporter& reporter, OnLoss on_los
       on_loss_(std::move(on_loss)) {
   if (unmaps_ == nullptr) return;
   unmaps_->drain([](const os::UnmapLog::Entry&) {});
+  unmaps_->take_overflow();
   unmaps_->clock = &arena_.accesses.clock();
   unmaps_->reading_process = os::process_id();
 }
@@ -49,6 +62,7 @@ void RegionBook::add(const device::MemoryRegion& region) {
   // The clock moves on, so that an unmapping which another thread has yet to log is earlier.
   arena_.accesses.note({.writes = false});
   regions_[index] = {key, region.attributes(), arena_.accesses.position(), reporter_.here()};
+  regions_[index].may_have_holes = (region.attributes().access & device::access::kOnDemand) != 0;
   watch(regions_[index], +1);
 }
 
@@ -61,7 +75,10 @@ void RegionBook::remove(const device::MemoryRegion& region) {
 
 void RegionBook::read_logs() {
   const device::AccessLog& log = arena_.accesses;
-  unmaps_->drain([this](const os::UnmapLog::Entry& entry) { note_loss(entry); });
+  unmaps_->drain([this](const os::UnmapLog::Entry& entry) { note_change(entry); });
+  if (unmaps_->take_overflow()) {
+    for (Region& region : regions_) region.may_have_holes = true;
+  }
   const uint64_t end = log.position();
   accesses_read_ = std::max(accesses_read_, end - std::min(end, device::AccessLog::kCapacity));
   for (; has_losses() && accesses_read_ != end; ++accesses_read_) {
@@ -69,11 +86,15 @@ void RegionBook::read_logs() {
   }
 }
 
-void RegionBook::note_loss(const os::UnmapLog::Entry& entry) {
+void RegionBook::note_change(const os::UnmapLog::Entry& entry) {
   const device::Segment gone{entry.address, entry.length};
   for (Region& region : regions_) {
     if (region.key == 0 || region.deregistered != nullptr || !is_pinned(region.attributes) ||
         region.time > entry.time || !region.attributes.memory.overlaps(gone))
+      continue;
+    if (entry.change == Change::kProtected || region.losses.size() == kMostLosses)
+      region.may_have_holes = true;
+    if (!takes_pages(entry.change, std::max(gone.address, region.attributes.memory.address)))
       continue;
     if (region.losses.empty()) ++regions_with_losses_;
     const Loss loss{gone, entry.time, reporter_.keep(entry.stack)};

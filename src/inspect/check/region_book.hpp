@@ -26,6 +26,8 @@ class RegionBook {
     Place registered = nullptr;
     Place deregistered = nullptr;
     std::vector<Loss> losses;
+    // Beyond its losses: it is paged on demand, has been protected, or has lost more than is known.
+    bool may_have_holes = false;
 
     // Nothing if the entry is out of its range.
     std::optional<device::Segment> locate(const device::ScatterEntry& entry) const;
@@ -52,10 +54,8 @@ class RegionBook {
     return key != 0 && index < regions_.size() && regions_[index].key == key ? &regions_[index]
                                                                              : nullptr;
   }
-  // Only a region that is paged on demand may have holes.
   bool can_read(const Region& region, device::Segment memory) const {
-    return (region.attributes.access & device::access::kOnDemand) == 0 ||
-           host_.is_mapped(memory, false);
+    return !region.may_have_holes || host_.is_mapped(memory, false);
   }
   // Whether the checker can still read `memory`, which it found through `key`.
   bool is_intact(uint32_t key, device::Segment memory) const {
@@ -69,7 +69,7 @@ class RegionBook {
   static constexpr size_t kMostLosses = 64;
 
   void read_logs();
-  void note_loss(const os::UnmapLog::Entry& entry);
+  void note_change(const os::UnmapLog::Entry& entry);
   void check_access(const device::MemoryAccess& access, uint64_t time);
   void watch(const Region& region, int change);
 
