@@ -43,5 +43,23 @@ class View(ShellCase):
         self.assertRegex(self.under_adverb("ibstat"),
                          r"(?s)CA 'adverb0'.*State: Active.*Link layer: Ethernet")
 
+    def test_ibstatus_describes_the_port(self) -> None:
+        for device in ("", "adverb0", "adverb0:1"):
+            self.assertRegex(self.under_adverb(f"ibstatus {device}"),
+                             r"(?s)^Infiniband device 'adverb0' port 1 status:.*4: ACTIVE")
+
+    def test_a_folder_can_be_the_working_one_of_a_shell_and_its_children(self) -> None:
+        script = (f"cd {DEVICE}/ports; echo *; ls; cd -P 1; cat state ../../hca_type; "
+                  "sh -c 'pwd -P'; find . -name state -execdir cat {} +; "
+                  "env -C ../../../.. pwd -P; cd /proc; echo versio[n]")
+        self.assertEqual(self.under_adverb(script).splitlines(), [
+            "1", "1", "4: ACTIVE", "Adverb", PORT, "4: ACTIVE", "/sys/class", "version"])
+        self.assertIn("Not a directory", self.under_adverb(f"cd {PORT}/state", 1))
+
+    def test_working_there_touches_no_real_file_and_leaves_none(self) -> None:
+        (self.folder / "kept").touch()
+        self.under_adverb(f"export TMPDIR=$PWD; cd {DEVICE}; rm -f kept ../kept; ! touch made")
+        self.assertEqual([path.name for path in self.folder.iterdir()], ["kept"])
+
 
 unittest.main()

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/handle.hpp"
@@ -16,20 +17,33 @@ constexpr std::string_view kHandleLabel = "adverb:";
 
 // The kernel shows a file in memory as "/memfd:NAME (deleted)". Empty for any other descriptor.
 std::string_view folder_behind(int descriptor, PathBuffer& buffer) {
-  std::array<char, 32> link{};
-  fmt::format_to(link.data(), "/proc/self/fd/{}", descriptor);
-  const int before = errno;
-  const ssize_t size = ADVERB_NEXT(readlink)(link.data(), buffer.data(), buffer.size());
-  errno = before;
-
+  std::array<char, 40> link{};
+  fmt::format_to(link.data(), "/proc/thread-self/fd/{}", descriptor);
   constexpr std::string_view kBefore = "/memfd:";
-  const std::string_view target(buffer.data(), size > 0 ? size : 0);
+  const std::string_view target = deleted_target(link.data(), buffer);
   if (!target.starts_with(kBefore) || !target.substr(kBefore.size()).starts_with(kHandleLabel))
     return {};
-  return target.substr(0, target.rfind(' ')).substr(kBefore.size() + kHandleLabel.size());
+  return target.substr(kBefore.size() + kHandleLabel.size());
 }
 
 }  // namespace
+
+std::string_view deleted_target(const char* link, PathBuffer& buffer) {
+  const int before = errno;
+  const long size = syscall(SYS_readlinkat, AT_FDCWD, link, buffer.data(), buffer.size());
+  errno = before;
+
+  constexpr std::string_view kMark = " (deleted)";
+  const std::string_view target(buffer.data(), size > 0 ? size : 0);
+  return target.ends_with(kMark) ? target.substr(0, target.size() - kMark.size()) : "";
+}
+
+bool join(std::string_view folder, const char* name, PathBuffer& path) {
+  if (folder.empty()) return false;
+  const auto written = fmt::format_to_n(path.data(), path.size() - 1, "{}/{}", folder, name);
+  *written.out = '\0';
+  return written.size < path.size();
+}
 
 int open_folder_handle(const char* path, int flags) {
   if ((flags & O_ACCMODE) != O_RDONLY) return errno = EISDIR, -1;
@@ -40,11 +54,7 @@ int open_folder_handle(const char* path, int flags) {
 
 bool find_path(int folder, const char* name, PathBuffer& path) {
   PathBuffer link;
-  const std::string_view parent = folder_behind(folder, link);
-  if (parent.empty() || name[0] == '/') return false;
-  const auto written = fmt::format_to_n(path.data(), path.size() - 1, "{}/{}", parent, name);
-  *written.out = '\0';
-  return written.size < path.size();
+  return name[0] != '/' && join(folder_behind(folder, link), name, path);
 }
 
 void describe_folder_handle(int descriptor, struct stat& status) {

@@ -7,11 +7,18 @@
 
 #include <array>
 #include <cerrno>
+#include <string_view>
 
 namespace adverb::preload::sysfs {
 
 // No destructor, since it lies in frames that block (see NoCancellation).
 using PathBuffer = std::array<char, 512>;
+
+// The path that a link under /proc shows, if that file has been deleted. Leaves errno alone.
+std::string_view deleted_target(const char* link, PathBuffer& buffer);
+
+// Fails if `folder` is empty or there is no room.
+bool join(std::string_view folder, const char* name, PathBuffer& path);
 
 // Returns a descriptor, or -1 with errno set.
 int open_folder_handle(const char* path, int flags);

@@ -165,7 +165,7 @@ ADVERB_EXPORT int scandir(const char* path, dirent*** result, sysfs::Filter filt
 // Left alone, glob would call the C library's own opendir.
 ADVERB_EXPORT int glob(const char* pattern, int flags, int (*on_error)(const char*, int),
                        glob_t* result) noexcept {
-  if (sysfs::may_be_in_view(pattern) && (flags & GLOB_ALTDIRFUNC) == 0) {
+  if (sysfs::ask(pattern, sysfs::may_be_in_view) && (flags & GLOB_ALTDIRFUNC) == 0) {
     flags |= GLOB_ALTDIRFUNC;
     result->gl_opendir = [](const char* path) -> void* { return opendir(path); };
     result->gl_readdir = [](void* stream) { return readdir(static_cast<DIR*>(stream)); };

@@ -28,15 +28,16 @@ int open_snapshot(const std::string& text, int flags) {
 }
 
 // A descriptor, or -1 with errno set, or nothing if the path is not the view's.
-std::optional<int> open_in_view(const char* requested, int flags) {
-  return ask(requested, [flags](const char* path) -> std::optional<int> {
+std::optional<int> open_in_view(const char* requested, int flags, int folder = AT_FDCWD) {
+  const auto open_node = [flags](const char* path) -> std::optional<int> {
     if (const auto text = read_attribute(path)) return open_snapshot(*text, flags);
     const std::optional<Kind> kind = kind_of(path);
     if (kind == Kind::kFolder) return open_folder_handle(path, flags);
     if (kind == Kind::kVerbsNode) return ADVERB_NEXT(open)("/dev/null", flags & ~O_CREAT);
     if (kind == Kind::kConnectionManagerNode) return cm::open_channel(flags);
     return std::nullopt;
-  });
+  };
+  return ask(requested, open_node, folder);
 }
 
 mode_t creation_mode(int flags, va_list arguments) {
@@ -66,7 +67,7 @@ ADVERB_EXPORT int openat(int folder, const char* path, int flags, ...) {
   const mode_t mode = creation_mode(flags, arguments);
   va_end(arguments);
   return relative_to(folder, path, [&](const char* name) {
-    if (const auto file = open_in_view(name, flags)) return *file;
+    if (const auto file = open_in_view(name, flags, folder)) return *file;
     return ADVERB_NEXT(openat)(folder, name, flags, mode);
   });
 }
@@ -79,7 +80,7 @@ ADVERB_EXPORT int __open_2(const char* path, int flags) {
 
 ADVERB_EXPORT int __openat_2(int folder, const char* path, int flags) {
   return relative_to(folder, path, [&](const char* name) {
-    if (const auto file = open_in_view(name, flags)) return *file;
+    if (const auto file = open_in_view(name, flags, folder)) return *file;
     return ADVERB_NEXT(__openat_2)(folder, name, flags);
   });
 }

@@ -16,8 +16,8 @@ extern "C" char* __realpath_chk(const char* path, char* resolved, size_t room) n
 namespace adverb::preload::sysfs {
 namespace {
 
-const char* stand_in(const char* path) {
-  const std::optional<Kind> kind = ask(path, kind_of);
+const char* stand_in(const char* path, int folder = AT_FDCWD) {
+  const std::optional<Kind> kind = ask(path, kind_of, folder);
   if (!kind) return path;
   switch (*kind) {
     case Kind::kFolder: return "/proc/sys";
@@ -28,8 +28,8 @@ const char* stand_in(const char* path) {
 
 // Programs that walk a tree take a repeated inode number for a cycle.
 template <typename Inode, typename Query>
-int query_status(const char* path, Inode& inode, Query query) {
-  const char* real = stand_in(path);
+int query_status(int folder, const char* path, Inode& inode, Query query) {
+  const char* real = stand_in(path, folder);
   const int result = query(real);
   if (result == 0 && real != path) inode = ask(path, inode_of);
   return result;
@@ -55,18 +55,18 @@ using adverb::preload::sysfs::resolve_in_view;
 using adverb::preload::sysfs::stand_in;
 
 ADVERB_EXPORT int stat(const char* path, struct stat* status) noexcept {
-  return query_status(path, status->st_ino,
+  return query_status(AT_FDCWD, path, status->st_ino,
                       [&](const char* real) { return ADVERB_NEXT(stat)(real, status); });
 }
 
 ADVERB_EXPORT int lstat(const char* path, struct stat* status) noexcept {
-  return query_status(path, status->st_ino,
+  return query_status(AT_FDCWD, path, status->st_ino,
                       [&](const char* real) { return ADVERB_NEXT(lstat)(real, status); });
 }
 
 ADVERB_EXPORT int fstatat(int folder, const char* path, struct stat* status, int flags) noexcept {
   return relative_to(folder, path, [&](const char* name) {
-    return query_status(name, status->st_ino, [&](const char* real) {
+    return query_status(folder, name, status->st_ino, [&](const char* real) {
       return ADVERB_NEXT(fstatat)(folder, real, status, flags);
     });
   });
@@ -75,7 +75,7 @@ ADVERB_EXPORT int fstatat(int folder, const char* path, struct stat* status, int
 ADVERB_EXPORT int statx(int folder, const char* path, int flags, unsigned mask,
                         struct statx* status) noexcept {
   return relative_to(folder, path, [&](const char* name) {
-    return query_status(name, status->stx_ino, [&](const char* real) {
+    return query_status(folder, name, status->stx_ino, [&](const char* real) {
       return ADVERB_NEXT(statx)(folder, real, flags, mask, status);
     });
   });
@@ -102,7 +102,7 @@ ADVERB_EXPORT int eaccess(const char* path, int mode) noexcept {
 
 ADVERB_EXPORT int faccessat(int folder, const char* path, int mode, int flags) noexcept {
   return relative_to(folder, path, [&](const char* name) {
-    return ADVERB_NEXT(faccessat)(folder, stand_in(name), mode, flags);
+    return ADVERB_NEXT(faccessat)(folder, stand_in(name, folder), mode, flags);
   });
 }
 
