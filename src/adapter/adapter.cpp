@@ -48,6 +48,8 @@ void Adapter::add_engine() {
       });
   device_.add_path(*engine_);
   device_.make_basic();
+  // Peers on other paths would bypass the engine. This sends them to the wire; see admit().
+  device_.arena().controls.wants_wire = true;
 }
 
 void Adapter::on_port_change(std::function<void(Port::Changes)> listener) {

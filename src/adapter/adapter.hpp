@@ -106,7 +106,7 @@ class Adapter final : device::Host, local::Neighbourhood, inspect::Surroundings,
     inspector_.send(route, packet);
   }
   bool admit(const wire::Envelope& envelope, std::span<const std::byte> packet) override {
-    return inspector_.admit(envelope, packet);
+    return !engine_ && inspector_.admit(envelope, packet);
   }
 
   void announce(Port::Changes changes) const;

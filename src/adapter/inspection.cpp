@@ -4,7 +4,7 @@
 
 namespace adverb::adapter {
 
-void Adapter::tap_packets(bool on) { wire_->path().set_tap(on ? this : nullptr); }
+void Adapter::tap_packets(bool on) { wire_->path().set_tap(on || engine_ ? this : nullptr); }
 
 void Adapter::share_capture(const os::Handle& file) {
   broker_->send(control::Message(control::ShareCapture{}, {&file}));

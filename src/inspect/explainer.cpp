@@ -23,16 +23,21 @@ uint32_t outstanding_sends(const device::QueuePair& qp) {
   return qp.sends().end() - qp.sends().first();
 }
 
+bool is_on_engine(const device::QueueRecord& record) {
+  return record.description.path == decltype(record.description.path){"rtl"};
+}
+
 }  // namespace
 
-void explain_failed_send(const device::QueuePair& qp, const device::SendRequest& request,
-                         device::Status status, const device::Cause& cause) {
-  tell(
-      fmt::format("{}: {} wr_id={} failed with {}\n  {}{}", label(qp.number()),
-                  name(request.operation), request.wr_id, name(status),
-                  explain_request({qp.number(), qp.type(), qp.attributes(), qp.device().is_basic()},
-                                  status, cause),
-                  flush_note(qp, outstanding_sends(qp) - 1, is_reliable(qp.type()))));
+void explain_failed_send(const device::QueuePair& qp, const device::QueueRecord* peer,
+                         const device::SendRequest& request, device::Status status,
+                         const device::Cause& cause) {
+  const FailedQp failed{qp.number(), qp.type(), qp.attributes(), qp.device().is_basic(),
+                        peer != nullptr && is_on_engine(*peer)};
+  tell(fmt::format("{}: {} wr_id={} failed with {}\n  {}{}", label(qp.number()),
+                   name(request.operation), request.wr_id, name(status),
+                   explain_request(failed, status, cause),
+                   flush_note(qp, outstanding_sends(qp) - 1, is_reliable(qp.type()))));
 }
 
 void explain_failed_response(const device::QueuePair& qp, const device::Cause& cause) {

@@ -5,8 +5,10 @@
 
 namespace adverb::inspect {
 
-void explain_failed_send(const device::QueuePair& qp, const device::SendRequest& request,
-                         device::Status status, const device::Cause& cause);
+// `peer` is null unless it is on this host.
+void explain_failed_send(const device::QueuePair& qp, const device::QueueRecord* peer,
+                         const device::SendRequest& request, device::Status status,
+                         const device::Cause& cause);
 void explain_failed_response(const device::QueuePair& qp, const device::Cause& cause);
 void explain_overrun(const device::CompletionQueue& cq);
 

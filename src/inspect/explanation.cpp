@@ -108,6 +108,12 @@ std::string explain_refusal(const Cause& cause, const Responder& responder) {
 
 std::string explain_silence(const FailedQp& qp, const Cause& cause, std::string_view peer) {
   const device::QpAttributes& attributes = qp.attributes;
+  if (qp.peer_on_engine && !qp.on_engine) {
+    return format(
+        "{} runs under --path rtl, where only the FPGA torus reaches it\n"
+        "  give --path rtl to both ends, or to neither",
+        peer);
+  }
   switch (cause.fault) {
     case Fault::kNoSuchQp:
       if (qp.on_engine) {

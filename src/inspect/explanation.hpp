@@ -14,6 +14,7 @@ struct FailedQp {
   device::QpType type;
   const device::QpAttributes& attributes;
   bool on_engine = false;  // With --path rtl.
+  bool peer_on_engine = false;
 };
 
 // Why a request of this QP's ended with `status`: a line for the cause, and perhaps one for the

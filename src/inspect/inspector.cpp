@@ -116,7 +116,9 @@ void Inspector::send_failed(const device::QueuePair& qp, const device::SendReque
                             device::Status status, const device::Cause& cause) {
   const bool is_cut_off =
       cause.fault == device::Fault::kNoAnswer && device_.arena().controls.port_down;
-  explain_failed_send(qp, request, status,
+  const bool asks_peer = cause.fault == device::Fault::kNoAnswer && qp.record().peer_is_local;
+  explain_failed_send(qp, asks_peer ? surroundings_.find_record(qp.attributes().peer) : nullptr,
+                      request, status,
                       is_cut_off ? device::Cause{device::Fault::kPortDown} : cause);
   if (tools_->checker) tools_->checker->send_failed(qp);
 }

@@ -39,6 +39,23 @@ TEST(OnTheEngine, TheRequesterIsToldTheRespondersParticulars) {
                       explanation(two.a, Work::send(two.a.at(0, 64)), "REM_INV_REQ_ERR"));
 }
 
+TEST(OnTheEngine, AProcessOnAnotherPathReachesNothingAndIsToldWhy) {
+  for (const char* path : {"auto", "roce"}) {
+    Peer outsider([&](const Channel& parent) {
+      setenv("ADVERB_PATH", path, 1);
+      const Endpoint end;
+      const Remote target = parent.connect(end, kImpatient).memory;
+      EXPECT_PRED_FORMAT2(testing::IsSubstring, "runs under --path rtl",
+                          explanation(end, Work::write(end.at(0, 64), target), "RETRY_EXC_ERR"));
+    });
+    const Endpoint end;
+    const Bytes before = end.bytes(0, 64);
+    outsider.connect(end);
+    EXPECT_EQ(outsider.finish(), 0) << path;
+    EXPECT_EQ(end.bytes(0, 64), before) << path;
+  }
+}
+
 TEST(OnTheEngine, ConnectionsFailWithTheBoardAndNewOnesStartAnother) {
   const Pair old = connected();
   kill_broker("board");
