@@ -25,6 +25,17 @@ void request(Id& id, const std::string& host, uint16_t port, rdma_conn_param par
   must(rdma_connect(id, &parameters));
 }
 
+// The request must carry `question` as its private data, and the reply carries `answer`.
+std::unique_ptr<Id> accept_next(const Id& listener, const Bytes& question, const Bytes& answer) {
+  const CmEvent event = listener.events().expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+  EXPECT_EQ(event.private_data, question);
+  auto id = std::make_unique<Id>(listener.events(), event.id);
+  id->create_qp();
+  rdma_conn_param parameters = carrying(answer);
+  must(rdma_accept(*id, &parameters));
+  return id;
+}
+
 TEST_P(Connection, CarriesDataAndEndsInTimewaitAtBothEnds) {
   converse(
       [](const Id& listener, const Channel& client) {
@@ -56,13 +67,7 @@ TEST_P(Connection, PassesPrivateDataUpToItsLimitEachWay) {
   const Bytes question = pattern(56, 1), answer = pattern(196, 2), excess(197);
   converse(
       [&](const Id& listener, const Channel&) {
-        const CmEvent event = listener.events().expect(RDMA_CM_EVENT_CONNECT_REQUEST);
-        EXPECT_EQ(event.private_data, question);
-        Id id(listener.events(), event.id);
-        id.create_qp();
-        rdma_conn_param parameters = carrying(answer);
-        must(rdma_accept(id, &parameters));
-        id.events().expect(RDMA_CM_EVENT_ESTABLISHED);
+        accept_next(listener, question, answer)->events().expect(RDMA_CM_EVENT_ESTABLISHED);
       },
       [&](uint16_t port, Peer& server) {
         Id id;
@@ -193,13 +198,8 @@ TEST_P(Connection, FindsTheQpBehindADatagramPort) {
   const Bytes question = pattern(180, 4), answer = pattern(136, 5);
   converse(
       [&](const Id& listener, const Channel& client) {
-        const CmEvent event = listener.events().expect(RDMA_CM_EVENT_CONNECT_REQUEST);
-        EXPECT_EQ(event.private_data, question);
-        Id id(listener.events(), event.id);
-        id.create_qp();
-        rdma_conn_param parameters = carrying(answer);
-        must(rdma_accept(id, &parameters));
-        EXPECT_EQ(id.received().byte_len, sizeof(ibv_grh) + Id::kMessage);
+        const auto id = accept_next(listener, question, answer);
+        EXPECT_EQ(id->received().byte_len, sizeof(ibv_grh) + Id::kMessage);
         client.meet();
       },
       [&](uint16_t port, Peer& server) {
