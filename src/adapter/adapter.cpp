@@ -20,7 +20,9 @@ Adapter::Adapter(Settings settings)
   if (settings_.link) {
     pacer_.emplace(device_, *settings_.link, inspect::tell);
   }
-  thread_.emplace(lock_, local_.life_sign(), [this](Time now) {
+  // Any of the program's threads may end before the adapter does.
+  const auto prepare = [this] { address_space_.emplace(); };
+  thread_.emplace(lock_, local_.life_sign(), prepare, [this](Time now) {
     const Time inspection = inspector_.service(now);
     return std::min(inspection, device_.service(now));
   });

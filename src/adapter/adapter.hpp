@@ -119,7 +119,7 @@ class Adapter final : device::Host, local::Neighbourhood, inspect::Surroundings,
   std::optional<os::InterfaceWatch> interfaces_{std::in_place};
   Port port_;
   std::vector<std::function<void(Port::Changes)>> port_listeners_;
-  std::optional<os::AddressSpace> address_space_{std::in_place};
+  std::optional<os::AddressSpace> address_space_;
   std::list<control::SlotClaim> slots_;  // The first is the process's home.
   bool home_has_numbers_ = false;
   os::Handle arena_memory_;

@@ -16,10 +16,15 @@ os::Poller::Token token_of(const os::Handle& handle) {
 
 }  // namespace
 
-ServiceThread::ServiceThread(Lock& lock, os::LifeSign& life, Work work)
+ServiceThread::ServiceThread(Lock& lock, os::LifeSign& life, const std::function<void()>& prepare,
+                             Work work)
     : lock_(lock), work_(std::move(work)) {
   poller_->add(timer_->handle(), token_of(timer_->handle()));
-  thread_ = os::start_background_thread("adverb", [this, &life] {
+  thread_ = os::start_background_thread("adverb", [this, &life, &prepare] {
+    {
+      const std::lock_guard held(lock_);
+      prepare();
+    }
     life.hold();
     run();
     life.release();

@@ -21,8 +21,8 @@ class ServiceThread {
   // Does a bounded amount of work, and returns when to be called next.
   using Work = std::function<Time(Time now)>;
 
-  // Returns once the thread holds `life`.
-  ServiceThread(Lock& lock, os::LifeSign& life, Work work);
+  // Returns once the thread has called `prepare` and holds `life`.
+  ServiceThread(Lock& lock, os::LifeSign& life, const std::function<void()>& prepare, Work work);
   ~ServiceThread();
 
   // Whenever `handle` is readable, calls `on_ready`, if given, and then does the work.

@@ -21,6 +21,7 @@ class AddressSpace {
     uint64_t file_offset;
   };
 
+  // Any thread can use it, for as long as the one that made it lives.
   AddressSpace();
 
   std::optional<Area> find(uint64_t address) const;

@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "preload/last_thread.hpp"
 #include "preload/verbs/context.hpp"
 
 namespace adverb::preload {
@@ -43,6 +44,7 @@ Tenure* begin_tenure() {
     for (Context* context : tenure->contexts) context->report(changes);
   });
   if (made->inspector().checker() != nullptr) Ledger::open(*made);
+  exit_after_last_thread();
   return tenure;
 }
 

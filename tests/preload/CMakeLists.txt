@@ -8,6 +8,10 @@ if(NOT ADVERB_SANITIZE)
   target_link_options(transfer_asan PRIVATE -fsanitize=address)
 endif()
 
+adverb_test_program(last_thread last_thread.cpp)
+target_link_libraries(last_thread PRIVATE test_support)
+
+adverb_python_test(preload.exit exit_test.py)
 adverb_python_test(preload.loading loading_test.py)
 adverb_python_test(preload.sysfs sysfs_test.py)
 adverb_python_test(preload.tools tools_test.py)

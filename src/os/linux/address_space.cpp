@@ -43,9 +43,10 @@ std::optional<AddressSpace::Area> parse_area(const std::string& line) {
 
 }  // namespace
 
+// /proc/self would be the main thread, which may have ended.
 AddressSpace::AddressSpace()
     : maps_(static_cast<int>(
-          syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC))) {
+          syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC))) {
   can_query_ = maps_ && query(reinterpret_cast<uint64_t>(this)).has_value();
 }
 

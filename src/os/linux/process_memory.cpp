@@ -17,10 +17,11 @@ constexpr uint64_t kHandleWinsUpTo = 4096;
 
 }  // namespace
 
+// /proc/self would be the main thread, which may have ended. The handle outlasts the caller.
 Handle ProcessMemory::open_to_peers() {
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // For Yama; fails harmlessly without it.
   return Handle(
-      static_cast<int>(syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC)));
+      static_cast<int>(syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDWR | O_CLOEXEC)));
 }
 
 ProcessMemory::ProcessMemory(ProcessIdentity process, uint32_t thread, Handle memory,

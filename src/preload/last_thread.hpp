@@ -1,0 +1,10 @@
+// The C library calls exit(0) when a process's last thread ends, but it counts the service thread
+// too. So this library makes that call, once none of the program's threads is left.
+#pragma once
+
+namespace adverb::preload {
+
+// For the thread that has just made the adapter. It costs nothing for as long as that thread lives.
+void exit_after_last_thread();
+
+}  // namespace adverb::preload
