@@ -92,8 +92,7 @@ void RegionBook::note_change(const os::UnmapLog::Entry& entry) {
     if (region.key == 0 || region.deregistered != nullptr || !is_pinned(region.attributes) ||
         region.time > entry.time || !region.attributes.memory.overlaps(gone))
       continue;
-    if (entry.change == Change::kProtected || region.losses.size() == kMostLosses)
-      region.may_have_holes = true;
+    if (entry.change == Change::kProtected) region.may_have_holes = true;
     if (!takes_pages(entry.change, std::max(gone.address, region.attributes.memory.address)))
       continue;
     if (region.losses.empty()) ++regions_with_losses_;

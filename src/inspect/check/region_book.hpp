@@ -26,7 +26,7 @@ class RegionBook {
     Place registered = nullptr;
     Place deregistered = nullptr;
     std::vector<Loss> losses;
-    // Beyond its losses: it is paged on demand, has been protected, or has lost more than is known.
+    // Beyond its losses: it is paged on demand or has been protected, or the log has overflowed.
     bool may_have_holes = false;
 
     // Nothing if the entry is out of its range.
@@ -54,8 +54,10 @@ class RegionBook {
     return key != 0 && index < regions_.size() && regions_[index].key == key ? &regions_[index]
                                                                              : nullptr;
   }
+  // Where a loss was not kept, something else may have been mapped since.
   bool can_read(const Region& region, device::Segment memory) const {
-    return !region.may_have_holes || host_.is_mapped(memory, false);
+    return region.losses.size() < kMostLosses &&
+           (!region.may_have_holes || host_.is_mapped(memory, false));
   }
   // Whether the checker can still read `memory`, which it found through `key`.
   bool is_intact(uint32_t key, device::Segment memory) const {
