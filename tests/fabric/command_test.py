@@ -25,7 +25,7 @@ class Sim(unittest.TestCase):
 
     def test_a_sweep_reads_its_files_from_pipes(self) -> None:
         topology = 'Ca 1 "a"\n[1] "b"[1]\nCa 1 "b"\n[1] "a"[1]\n'
-        script = 'adverb sim --link 4xQDR,4xEDR --json --topology <(echo "$0") --workload /dev/stdin'
+        script = 'adverb sim --link 4xQDR,4xEDR --json --topology <(echo "$0") --workload /dev/fd/0'
         output = subprocess.check_output(["bash", "-c", script, topology], text=True,
                                          input="source,destination,bytes\na,b,100\n")
         self.assertEqual([run["bytes"] for run in json.loads(output)], [100, 100])

@@ -20,6 +20,7 @@ struct Event {
     kAtOutput,    // a packet, and the lane on which it wants to leave
     kAtHost,      // a packet
     kOutputFree,  // a channel
+    kGrant,       // a lane of an FPGA, which may be free for a packet that asks
     kCredit,      // a lane, and the bytes that it may now send as well
     kPause,       // a lane, and 1 to stop or 0 to go on
     kFailure,     // one of the scenario's failures

@@ -9,8 +9,6 @@ namespace {
 
 using Kind = Event::Kind;
 
-constexpr Picoseconds kFpgaCycle = std::chrono::nanoseconds(4);
-
 // Buffers are counted in blocks of 64 bytes.
 int32_t buffer_space(uint32_t wire_bytes) { return (wire_bytes + 63) & ~63U; }
 
@@ -36,7 +34,7 @@ Network::Network(const Scenario& scenario, const RoutePlan& plan, EventQueue& ev
         {.to = channel.to, .first_onward = topology.first_channel(channel.to), .link = link});
   }
   lanes_.assign(outputs_.size() << lane_bits_, {static_cast<int32_t>(switches_.buffer_bytes)});
-  if (scenario.is_fpga()) lines_.resize(lanes_.size());
+  if (scenario.is_fpga()) fpga_.emplace(lanes_.size(), events);
 
   for (uint32_t index = 0; index < scenario.failures.size(); ++index) {
     events.add(scenario.failures[index].time, Kind::kFailure, index);
@@ -97,22 +95,16 @@ void Network::on_packet_at_output(PacketId id, uint32_t lane, Picoseconds now) {
 
 // Waiting
 
-void Network::join_line(uint32_t input, const InLine& entry) {
-  Line& line = lines_[input];
-  line.packets.push_back(entry);
-  if (line.packets.size() > 1) return;
-  events_.add(std::max(entry.ready, line.free_at), Kind::kAtOutput, entry.packet, entry.output);
+// The circle goes by the router's ports, with its host's last.
+void Network::join_line(PacketId id, uint32_t input, uint32_t output, Picoseconds ready) {
+  const std::vector<Channel>& channels = scenario_.topology->channels();
+  const Channel& back = channels[channels[channel_of(input)].reverse];
+  const uint32_t port = back.to < hosts_ ? UINT16_MAX : back.port;
+  fpga_->join(input, {id, output, port << lane_bits_ | input % (1U << lane_bits_), ready});
 }
 
-// The first packet will have left by then, and the next takes a cycle to win its output.
-void Network::advance_line(uint32_t input, Picoseconds time) {
-  Line& line = lines_[input];
-  if (line.packets.empty()) return;  // A host's buffer.
-  line.packets.pop_front();
-  line.free_at = time + kFpgaCycle;
-  if (line.packets.empty()) return;
-  const InLine& next = line.packets.front();
-  events_.add(std::max(next.ready, line.free_at), Kind::kAtOutput, next.packet, next.output);
+void Network::on_grant(uint32_t lane, Picoseconds now) {
+  if (const auto id = fpga_->grant(lane, now)) on_packet_at_output(*id, lane, now);
 }
 
 uint32_t& Network::queues_of_input(const Packet& packet) {
@@ -196,9 +188,9 @@ void Network::transmit(PacketId id, uint32_t lane, Picoseconds now) {
   ++hops_;
 
   // An FPGA has no cable between its host and its switch.
-  const bool on_chip = !lines_.empty() && (packet.staged || output.to < hosts_);
+  const bool on_chip = fpga_ && (packet.staged || output.to < hosts_);
   const Picoseconds delay = on_chip ? Picoseconds{} : scenario_.cable_delay;
-  free_buffer(packet, output.free_at);
+  free_buffer(packet, output.free_at, duration);
   packet.buffer = lane;
   packet.staged = false;
   if (switches_.flow_control == FlowControl::kCredit) {
@@ -224,7 +216,7 @@ void Network::forward(PacketId id, uint32_t lane, Picoseconds head, Picoseconds 
   packet.period = period_;
   if (hop.exit == kNone) {
     packet.lost = true;
-    if (!lines_.empty()) return join_line(lane, {id, lane, tail});
+    if (fpga_) return join_line(id, lane, kNone, tail);
     return events_.add(tail, Kind::kAtOutput, id, lane);
   }
   const ChannelId onward = outputs_[by].first_onward + hop.exit;
@@ -234,7 +226,7 @@ void Network::forward(PacketId id, uint32_t lane, Picoseconds head, Picoseconds 
     ready = std::max(ready, tail - serialisation(packet, outputs_[onward]));
   }
   const uint32_t onward_lane = onward << lane_bits_ | (packet.first_lane + hop.lane);
-  if (!lines_.empty()) return join_line(lane, {id, onward_lane, ready + switches_.latency});
+  if (fpga_) return join_line(id, lane, onward_lane, ready + switches_.latency);
   events_.add(ready + switches_.latency, Kind::kAtOutput, id, onward_lane);
 }
 
@@ -254,9 +246,13 @@ bool Network::fill_buffer(const Packet& packet, Picoseconds now) {
   return true;
 }
 
-void Network::free_buffer(const Packet& packet, Picoseconds time) {
+void Network::free_buffer(const Packet& packet, Picoseconds time, Picoseconds sending) {
   if (packet.staged) return events_.add(time, Kind::kStageFreed, packet.buffer, packet.wire_bytes);
-  if (!lines_.empty()) advance_line(packet.buffer, time);
+  if (fpga_) {
+    fpga_->leave(packet.buffer, time);
+    // Its credits come back beat by beat, so the next packet can enter as this one leaves.
+    time -= sending;
+  }
   if (switches_.flow_control == FlowControl::kCredit) time += scenario_.cable_delay;
   events_.add(time, Kind::kCredit, packet.buffer, buffer_space(packet.wire_bytes));
 }

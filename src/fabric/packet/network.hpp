@@ -4,10 +4,10 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <vector>
 
 #include "fabric/packet/event_queue.hpp"
+#include "fabric/packet/fpga_router.hpp"
 #include "fabric/packet/pool.hpp"
 #include "fabric/packet/prefetch.hpp"
 #include "fabric/packet/route_plan.hpp"
@@ -49,6 +49,7 @@ class Network {
 
   void on_packet_at_output(PacketId id, uint32_t lane, Picoseconds now);
   void on_output_free(ChannelId channel, Picoseconds now);
+  void on_grant(uint32_t lane, Picoseconds now);
   void on_credit(uint32_t lane, uint32_t bytes, Picoseconds now);
   void on_pause(uint32_t lane, bool stop, Picoseconds now);
   void on_failure(const Failure& failure);
@@ -101,17 +102,6 @@ class Network {
     bool paused : 1 = false;
   };
 
-  // An FPGA's buffer is a line, in which only the first packet asks for its output.
-  struct InLine {
-    PacketId packet;
-    uint32_t output;
-    Picoseconds ready;
-  };
-  struct Line {
-    std::deque<InLine> packets;
-    Picoseconds free_at{};
-  };
-
   // The packets of one input buffer that want one output lane.
   struct Queue {
     PacketId head;
@@ -123,8 +113,7 @@ class Network {
 
   Picoseconds serialisation(const Packet& packet, const Output& output) const;
   const Queue* queue_served_by(const Event& event) const;
-  void join_line(uint32_t input, const InLine& entry);
-  void advance_line(uint32_t input, Picoseconds time);
+  void join_line(PacketId id, uint32_t input, uint32_t output, Picoseconds ready);
   uint32_t& queues_of_input(const Packet& packet);
   void enqueue(PacketId id, uint32_t lane);
   PacketId dequeue(uint32_t lane);
@@ -132,7 +121,8 @@ class Network {
   void transmit(PacketId id, uint32_t lane, Picoseconds now);
   void forward(PacketId id, uint32_t lane, Picoseconds head, Picoseconds tail);
   bool fill_buffer(const Packet& packet, Picoseconds now);
-  void free_buffer(const Packet& packet, Picoseconds time);
+  // It will have left by `time`, after `sending` on its way out.
+  void free_buffer(const Packet& packet, Picoseconds time, Picoseconds sending = {});
   void drop(PacketId id);
 
   const Scenario& scenario_;
@@ -150,7 +140,7 @@ class Network {
   std::vector<double> picoseconds_per_byte_;  // by link
   std::vector<Output> outputs_;
   std::vector<Lane> lanes_;
-  std::vector<Line> lines_;              // by lane, and empty but for FPGAs
+  std::optional<FpgaRouters> fpga_;
   std::vector<uint32_t> staged_queues_;  // by sender
   Pool<Packet> packets_;
   std::vector<Contents> contents_;  // by packet

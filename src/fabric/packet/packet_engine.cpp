@@ -15,6 +15,7 @@ void dispatch(const Event& event, const Scenario& scenario, Network& network, Ad
   switch (kind) {
     case kAtOutput: return network.on_packet_at_output(subject, detail, now);
     case kOutputFree: return network.on_output_free(subject, now);
+    case kGrant: return network.on_grant(subject, now);
     case kCredit: return network.on_credit(subject, detail, now);
     case kPause: return network.on_pause(subject, detail != 0, now);
     case kFailure: return network.on_failure(scenario.failures[subject]);
