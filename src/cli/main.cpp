@@ -6,20 +6,30 @@
 #include <system_error>
 
 #include "cli/commands.hpp"
+#include "os/output_file.hpp"
 
 namespace adverb::cli {
 namespace {
 
 constexpr int kUsageError = 2;
 
-std::string describe_usage_error(const CLI::App* app, const CLI::Error& error) {
-  const auto chosen = app->get_subcommands();
-  if (!chosen.empty())
-    return fmt::format("adverb: {}\n  see 'adverb {} --help'\n", error.what(),
-                       chosen[0]->get_name());
-  if (app->remaining_size() == 0) return app->help();
-  return fmt::format("adverb: unknown command or option '{}'\n  see 'adverb --help'\n",
-                     app->remaining().front());
+// CLI11 would count the "--" before a program among the words that it did not expect.
+std::string describe_usage_error(const CLI::App& app, const CLI::Error& error) {
+  const auto chosen = app.get_subcommands();
+  const std::string command = chosen.empty() ? "adverb" : "adverb " + chosen[0]->get_name();
+  std::vector<std::string> unknown = app.remaining(true);
+  std::erase(unknown, "--");
+  if (chosen.empty() && unknown.empty()) return app.help();
+  const std::string cause =
+      unknown.empty() ? error.what() : fmt::format("unknown command or option '{}'", unknown[0]);
+  return fmt::format("adverb: {}\n  see '{} --help'\n", cause, command);
+}
+
+// A command's example would be handed down to its own subcommands.
+void keep_examples_to_their_commands(CLI::App& app) {
+  for (CLI::App* command : app.get_subcommands({})) {
+    for (CLI::App* inner : command->get_subcommands({})) inner->footer("");
+  }
 }
 
 int dispatch(int count, char** arguments) {
@@ -27,7 +37,7 @@ int dispatch(int count, char** arguments) {
   CLI::App app("An RDMA adapter, and the cluster behind it, in user space.", "adverb");
   app.set_version_flag("--version", "adverb " ADVERB_VERSION);
   app.require_subcommand(1);
-  app.failure_message(describe_usage_error);
+  app.allow_windows_style_options(false);
 
   add_run(app, invocation);
   add_env(app);
@@ -38,11 +48,15 @@ int dispatch(int count, char** arguments) {
   add_doctor(app);
   add_sim(app);
   add_broker(app);
+  keep_examples_to_their_commands(app);
 
   try {
     app.parse(count, arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kUsageError;
+    os::write_to_standard_error(describe_usage_error(app, error));
+    return kUsageError;
   }
   return invocation.status;
 }
@@ -56,7 +70,7 @@ int main(int count, char** arguments) {
     if (std::fflush(stdout) == 0) return status;
     throw std::system_error(errno, std::generic_category(), "cannot write the output");
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "adverb: %s\n", error.what());
+    adverb::os::write_to_standard_error(fmt::format("adverb: {}\n", error.what()));
     return 1;
   }
 }

@@ -111,6 +111,7 @@ class Usage(Case):
 
     def test_a_mistake_is_named(self) -> None:
         for words, named in [(["rnu"], "rnu"), (["run"], "PROGRAM"),
+                             (["run", "--bad", "--", "true"], "option '--bad'"),
                              (["run", "--path", "pigeon", "--", "true"], "pigeon")]:
             result = call("adverb", *words)
             self.assertEqual(result.returncode, 2)
