@@ -17,7 +17,11 @@ if(NOT WIN32)
 endif()
 
 install(TARGETS adverb RUNTIME DESTINATION bin)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/adverb)
+# The manual, with all that it links to.
+install(DIRECTORY ../docs ../examples DESTINATION share/doc/adverb)
+install(FILES ../README.md ../LICENSE DESTINATION share/doc/adverb)
+install(FILES ../bench/fabric/README.md ../bench/fabric/perftest.csv
+        DESTINATION share/doc/adverb/bench/fabric)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/adverb RENAME copyright)
 
 # The library for parallel programs, for find_package(Adverb) and pkg-config.

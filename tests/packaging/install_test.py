@@ -56,6 +56,13 @@ class Installed(ShellCase):
         self.assertIn("PORT_ACTIVE", self.shell(
             'cmake -G Ninja -B build -DCMAKE_PREFIX_PATH="$PWD/prefix"; ctest --test-dir build -V'))
 
+    def test_no_link_of_the_installed_manual_is_dead(self) -> None:
+        self.install()
+        links = [(page, link) for page in (self.folder / "prefix/share/doc").rglob("*.md")
+                 for link in re.findall(r'(?:\]\(|src=")([\w./-]+)[#)"]', page.read_text())]
+        self.assertGreater(len(links), 20)
+        self.assertEqual([each for each in links if not (each[0].parent / each[1]).exists()], [])
+
     def test_man_page_and_completion_know_every_command(self) -> None:
         self.install()
         listing = self.shell("prefix/bin/adverb --help").partition("Subcommands:")[2]
@@ -64,6 +71,8 @@ class Installed(ShellCase):
 
         page = self.shell("MANWIDTH=200 man --warnings -l prefix/share/man/man1/adverb.1")
         self.assertNotIn("warning:", page)
+        self.assertNotIn("Options:\n\n", page)
+        self.assertEqual(page.count("Example: adverb jobs"), 1)
         for command in commands:
             self.assertIn(f"   adverb {command}\n", page)
 
