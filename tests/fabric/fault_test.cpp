@@ -1,11 +1,11 @@
 // The engine throws if a byte is placed twice, out of order or not at all before its completion,
 // and if the fabric locks up. So a run that delivers every message has shown all of that.
 #include <fmt/format.h>
-#include <rapidcheck/gtest.h>
 
 #include "fabric/report/summary.hpp"
 #include "fabric/runs.hpp"
 #include "fabric/topology/dependencies.hpp"
+#include "support/properties.hpp"
 
 namespace adverb::fabric {
 namespace {
@@ -115,6 +115,7 @@ TEST(Seed, DecidesTheOutput) {
   EXPECT_NE(output("7"), output("8"));
 }
 
+#if ADVERB_HAS_RAPIDCHECK
 RC_GTEST_PROP(Faults, LeaveNothingUndeliveredBetweenConnectedHosts, ()) {
   Study study{.topology = *rc::gen::element<std::string>("torus:3x4", "torus:2x2x3",
                                                          "fat-tree:12,radix=4", "dragonfly:3x2x2"),
@@ -142,6 +143,7 @@ RC_GTEST_PROP(Faults, LeaveNothingUndeliveredBetweenConnectedHosts, ()) {
   const Result result = run_flows(study, csv);
   RC_ASSERT(result.measured.undelivered_messages == 0U || !result.observed.cut_off_hosts.empty());
 }
+#endif
 
 }  // namespace
 }  // namespace adverb::fabric

@@ -1,9 +1,8 @@
-#include <rapidcheck/gtest.h>
-
 #include "fabric/report/page.hpp"
 #include "fabric/runs.hpp"
 #include "fabric/text.hpp"
 #include "fabric/topology/ibnetdiscover.hpp"
+#include "support/properties.hpp"
 
 namespace adverb::fabric {
 namespace {
@@ -81,6 +80,7 @@ TEST(TopologyFile, ABrokenOneGetsItsLineAndTheCause) {
               HasSubstr("file:13: \"H-a\" was already defined on line 11"));
 }
 
+#if ADVERB_HAS_RAPIDCHECK
 RC_GTEST_PROP(TopologyFile, ADamagedOneIsReadOrRefusedByName, (char letter)) {
   std::string text(kTwoSwitches);
   const size_t at = *rc::gen::resize(100, rc::gen::inRange<size_t>(0, text.size()));
@@ -88,6 +88,7 @@ RC_GTEST_PROP(TopologyFile, ADamagedOneIsReadOrRefusedByName, (char letter)) {
   const std::string message = refusal([&] { read_ibnetdiscover(text, "file"); });
   RC_ASSERT(message == "(accepted)" || message.starts_with("file"));
 }
+#endif
 
 TEST(TopologyFile, AFailureMayNameANodeWithAColon) {
   const Topology topology = read_ibnetdiscover(replaced(kTwoSwitches, "left", "MF0;a:U1"), "file");

@@ -2,9 +2,10 @@
 #include "gang/policy.hpp"
 
 #include <gmock/gmock.h>
-#include <rapidcheck/gtest.h>
 
 #include <map>
+
+#include "support/properties.hpp"
 
 namespace adverb::gang {
 namespace {
@@ -167,6 +168,7 @@ TEST(Policy, AJobThatGrowsOntoAnothersCoresTakesTurnsWithIt) {
   EXPECT_THAT(host.share(growing), DoubleNear(0.5, 0.01));
 }
 
+#if ADVERB_HAS_RAPIDCHECK
 RC_GTEST_PROP(Policy, NoCoreIsSharedAndNoJobStarvesOrStopsForNothing, ()) {
   const Duration time_to_stop = *rc::gen::inRange(0, 5) * 1ms;
   Host host(time_to_stop);
@@ -189,6 +191,7 @@ RC_GTEST_PROP(Policy, NoCoreIsSharedAndNoJobStarvesOrStopsForNothing, ()) {
     RC_ASSERT(has_rival == (job.stops > 0));
   }
 }
+#endif
 
 }  // namespace
 }  // namespace adverb::gang

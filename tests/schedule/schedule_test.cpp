@@ -1,9 +1,9 @@
 #include "schedule/schedule.hpp"
 
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
 #include <bitset>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -14,7 +14,8 @@ namespace {
 using Array = std::vector<std::string>;
 using Arrays = std::vector<Array>;
 
-Rank some_ranks() { return *rc::gen::resize(100, rc::gen::inRange<Rank>(1, 70)); }
+// Every size of job, to just past a power of two.
+constexpr auto kSizes = std::views::iota(Rank{1}, Rank{67});
 
 std::string label(Rank rank, size_t index) {
   return std::to_string(rank) + "." + std::to_string(index) + " ";
@@ -50,36 +51,45 @@ Arrays run(const Collective& collective, Arrays arrays) {
   return arrays;
 }
 
-RC_GTEST_PROP(Schedule, EverySendMeetsAReceiveOfItsLengthInTheSameRound, ()) {
-  const Rank ranks = some_ranks();
-  const Collective collective{static_cast<Algorithm>(*rc::gen::resize(100, rc::gen::inRange(0, 6))),
-                              ranks, *rc::gen::inRange<size_t>(0, 1000),
-                              *rc::gen::inRange<Rank>(0, ranks)};
-  for (uint32_t round = 0; round < round_count(collective); ++round) {
-    int unmatched = 0;
-    for (Rank rank = 0; rank < ranks; ++rank) {
-      const Step own = step(collective, rank, round);
-      unmatched += int{own.receive.has_value()} - int{own.send.has_value()};
-      if (!own.send) continue;
-      RC_ASSERT(own.send->to < ranks && own.send->to != rank);
-      const Receive receive = step(collective, own.send->to, round).receive.value();
-      RC_ASSERT(receive.from == rank && receive.range.count == own.send->range.count);
+void expect_matched(const Collective& collective, uint32_t round) {
+  int unmatched = 0;
+  for (Rank rank = 0; rank < collective.ranks; ++rank) {
+    const Step own = step(collective, rank, round);
+    unmatched += int{own.receive.has_value()} - int{own.send.has_value()};
+    if (!own.send) continue;
+    ASSERT_TRUE(own.send->to < collective.ranks && own.send->to != rank);
+    const Receive receive = step(collective, own.send->to, round).receive.value();
+    ASSERT_TRUE(receive.from == rank && receive.range.count == own.send->range.count);
+  }
+  ASSERT_EQ(unmatched, 0);
+}
+
+TEST(Schedule, EverySendMeetsAReceiveOfItsLengthInTheSameRound) {
+  for (const Rank ranks : kSizes) {
+    for (int algorithm = 0; algorithm < 6; ++algorithm) {
+      for (const size_t count : {0, 1, 67, 999}) {
+        SCOPED_TRACE(testing::Message() << ranks << " ranks, " << algorithm << ", " << count);
+        const Collective collective{static_cast<Algorithm>(algorithm), ranks, count,
+                                    static_cast<Rank>(count % ranks)};
+        for (uint32_t round = 0; round < round_count(collective); ++round)
+          expect_matched(collective, round);
+      }
     }
-    RC_ASSERT(unmatched == 0);
   }
 }
 
-RC_GTEST_PROP(Barrier, NoRankLeavesBeforeItHasHeardFromAll, ()) {
-  const Collective barrier{Algorithm::kBarrier, some_ranks()};
-  std::vector<std::bitset<128>> heard(barrier.ranks);
-  for (Rank rank = 0; rank < barrier.ranks; ++rank) heard[rank].set(rank);
-  for (uint32_t round = 0; round < round_count(barrier); ++round) {
-    const auto before = heard;
-    for (Rank rank = 0; rank < barrier.ranks; ++rank) {
-      heard[rank] |= before[step(barrier, rank, round).receive.value().from];
+TEST(Barrier, NoRankLeavesBeforeItHasHeardFromAll) {
+  for (const Rank ranks : kSizes) {
+    const Collective barrier{Algorithm::kBarrier, ranks};
+    std::vector<std::bitset<128>> heard(ranks);
+    for (Rank rank = 0; rank < ranks; ++rank) heard[rank].set(rank);
+    for (uint32_t round = 0; round < round_count(barrier); ++round) {
+      const auto before = heard;
+      for (Rank rank = 0; rank < ranks; ++rank)
+        heard[rank] |= before[step(barrier, rank, round).receive.value().from];
     }
+    for (const auto& others : heard) ASSERT_EQ(others.count(), ranks);
   }
-  for (const auto& others : heard) RC_ASSERT(others.count() == barrier.ranks);
 }
 
 TEST(Barrier, TakesLogarithmicRounds) {
@@ -89,18 +99,21 @@ TEST(Barrier, TakesLogarithmicRounds) {
   EXPECT_EQ(round_count({Algorithm::kBarrier, 1025}), 11);
 }
 
-RC_GTEST_PROP(AllReduce, EveryRankCombinesAllInRankOrderAlongOneTree, ()) {
-  const Rank ranks = some_ranks();
-  const size_t count = *rc::gen::inRange<size_t>(1, 20);
-  const Arrays result = run({Algorithm::kShortAllReduce, ranks, count}, labelled(ranks, count));
-  RC_ASSERT(result == Arrays(ranks, result[0]));
-  RC_ASSERT(result == run({Algorithm::kLongAllReduce, ranks, count}, labelled(ranks, count)));
+TEST(AllReduce, EveryRankCombinesAllInRankOrderAlongOneTree) {
+  for (const Rank ranks : kSizes) {
+    for (const size_t count : {1, 2, 19}) {
+      const Arrays before = labelled(ranks, count);
+      const Arrays result = run({Algorithm::kShortAllReduce, ranks, count}, before);
+      ASSERT_EQ(result, Arrays(ranks, result[0]));
+      ASSERT_EQ(result, run({Algorithm::kLongAllReduce, ranks, count}, before));
 
-  std::string serial;
-  for (Rank rank = 0; rank < ranks; ++rank) serial += label(rank, count - 1);
-  std::string flat = result[0].back();
-  std::erase_if(flat, [](char letter) { return letter == '(' || letter == ')'; });
-  RC_ASSERT(flat == serial);
+      std::string serial;
+      for (Rank rank = 0; rank < ranks; ++rank) serial += label(rank, count - 1);
+      std::string flat = result[0].back();
+      std::erase_if(flat, [](char letter) { return letter == '(' || letter == ')'; });
+      ASSERT_EQ(flat, serial);
+    }
+  }
 }
 
 TEST(AllReduce, TheLongOneSendsUnderTwiceTheArray) {
@@ -112,28 +125,30 @@ TEST(AllReduce, TheLongOneSendsUnderTwiceTheArray) {
   EXPECT_EQ(sent, 2 * 6300);
 }
 
-RC_GTEST_PROP(Broadcast, EveryRankEndsWithTheRootsElements, ()) {
-  const Rank ranks = some_ranks();
-  const Rank root = *rc::gen::inRange<Rank>(0, ranks);
-  const Arrays before = labelled(ranks, 3);
-  RC_ASSERT(run({Algorithm::kBroadcast, ranks, 3, root}, before) == Arrays(ranks, before[root]));
+TEST(Broadcast, EveryRankEndsWithTheRootsElements) {
+  for (const Rank ranks : kSizes) {
+    const Arrays before = labelled(ranks, 3);
+    for (Rank root = 0; root < ranks; ++root)
+      ASSERT_EQ(run({Algorithm::kBroadcast, ranks, 3, root}, before), Arrays(ranks, before[root]));
+  }
 }
 
-RC_GTEST_PROP(AllGather, EveryRankEndsWithEveryBlock, ()) {
-  const Rank ranks = some_ranks();
-  Array gathered(2 * ranks);
-  for (size_t index = 0; index < gathered.size(); ++index)
-    gathered[index] = label(index / 2, index);
-  RC_ASSERT(run({Algorithm::kAllGather, ranks, 2}, labelled(ranks, 2 * ranks)) ==
-            Arrays(ranks, gathered));
+TEST(AllGather, EveryRankEndsWithEveryBlock) {
+  for (const Rank ranks : kSizes) {
+    Array gathered(2 * ranks);
+    for (size_t index = 0; index < gathered.size(); ++index)
+      gathered[index] = label(index / 2, index);
+    ASSERT_EQ(run({Algorithm::kAllGather, ranks, 2}, labelled(ranks, 2 * ranks)),
+              Arrays(ranks, gathered));
+  }
 }
 
-RC_GTEST_PROP(AllToAll, TransposesTheBlocks, ()) {
-  const Rank ranks = some_ranks();
-  const Arrays result = run({Algorithm::kAllToAll, ranks, 2}, labelled(ranks, 2 * ranks));
-  for (Rank to = 0; to < ranks; ++to) {
-    for (Rank from = 0; from < ranks; ++from) {
-      RC_ASSERT(result[to][2 * from + 1] == label(from, 2 * to + 1));
+TEST(AllToAll, TransposesTheBlocks) {
+  for (const Rank ranks : kSizes) {
+    const Arrays result = run({Algorithm::kAllToAll, ranks, 2}, labelled(ranks, 2 * ranks));
+    for (Rank to = 0; to < ranks; ++to) {
+      for (Rank from = 0; from < ranks; ++from)
+        ASSERT_EQ(result[to][2 * from + 1], label(from, 2 * to + 1));
     }
   }
 }

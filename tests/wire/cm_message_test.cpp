@@ -1,8 +1,8 @@
 #include "wire/cm_message.hpp"
 
 #include <gmock/gmock.h>
-#include <rapidcheck/gtest.h>
 
+#include "support/properties.hpp"
 #include "wire/captures.hpp"
 
 namespace adverb::wire {
@@ -92,6 +92,7 @@ TEST(CmMessage, AnotherVersionKindOrMtuIsRefused) {
   }
 }
 
+#if ADVERB_HAS_RAPIDCHECK
 RC_GTEST_PROP(CmMessage, WhateverDecodesSurvivesEncoding, ()) {
   Mad mad = encode({.kind = static_cast<CmKind>(*rc::gen::inRange(0x10, 0x19))});
   const auto noise = *rc::gen::resize(100, rc::gen::arbitrary<std::array<uint8_t, 232>>());
@@ -100,6 +101,7 @@ RC_GTEST_PROP(CmMessage, WhateverDecodesSurvivesEncoding, ()) {
   RC_PRE(message);
   RC_ASSERT(decode_cm(encode(*message)) == message);
 }
+#endif
 
 }  // namespace
 }  // namespace adverb::wire

@@ -3,7 +3,6 @@
 #include "path/local/local_path.hpp"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <deque>
 
@@ -64,7 +63,7 @@ class Neighbours : public testing::Test, protected Neighbourhood {
   control::Introduction introduce(control::Slot slot) override {
     if (raw(slot) > nodes_.size()) return {};
     Node& node = nodes_[raw(slot) - 1];
-    return {control::Presence::kFound, slot, 0, os::Handle(dup(node.file.native()))};
+    return {control::Presence::kFound, slot, 0, node.file.duplicate()};
   }
   void wake(control::Slot) override {}
   void cannot_meet(const std::exception& error) override { ADD_FAILURE() << error.what(); }
