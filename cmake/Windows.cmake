@@ -3,6 +3,8 @@
 enable_language(RC)
 add_compile_options(-g0 -Wa,-mbig-obj)
 add_link_options(-static)
+# Nothing is exported, and clang-tidy does not know the flag for this.
+set(CMAKE_VISIBILITY_INLINES_HIDDEN OFF)
 
 # These libraries are headers alone, so Debian's serve. They are reached through links, because the
 # rest of /usr/include is Linux's.
