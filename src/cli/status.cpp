@@ -9,6 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/members.hpp"
 #include "fabric/text.hpp"
+#include "os/children.hpp"
 
 namespace adverb::cli {
 namespace {
@@ -103,7 +104,7 @@ void show_status(const StatusOptions& options) {
     if (options.json) {
       fmt::print("{}\n", snapshot.dump(options.watch ? -1 : 2));
     } else {
-      if (options.watch) fmt::print("{}", kClearScreen);
+      if (options.watch) os::write_all(os::StandardStream::kOutput, kClearScreen);
       print_status(snapshot, earlier);
     }
     if (!options.watch || std::fflush(stdout) != 0) return;

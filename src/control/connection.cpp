@@ -31,9 +31,9 @@ std::optional<Connection> Connection::find(const Scope& scope, const char* serve
   if (!socket) return std::nullopt;
   if (const uint32_t user = socket->peer().user; user != os::user_id()) {
     throw std::system_error(std::make_error_code(std::errc::permission_denied),
-                            fmt::format("user {} holds the {}'s socket @{}; set ADVERB_SCOPE "
+                            fmt::format("{} holds the {}'s socket @{}; set ADVERB_SCOPE "
                                         "to any name to use another",
-                                        user, server, name));
+                                        os::describe_user(user), server, name));
   }
   return Connection(std::move(*socket));
 }

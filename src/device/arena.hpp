@@ -11,6 +11,7 @@
 #include "device/heap.hpp"
 #include "device/limits.hpp"
 #include "device/region_table.hpp"
+#include "os/shared_memory.hpp"
 
 namespace adverb::device {
 
@@ -94,7 +95,7 @@ struct alignas(kCacheLine) Controls {
 
 class Arena {
  public:
-  static constexpr uint64_t kBytes = uint64_t{4} << 30;
+  static constexpr uint64_t kBytes = os::kSpareSharedBytes;
   static constexpr size_t kPathBytes = size_t{2} << 20;
   static constexpr uint32_t kQueues = limits::kNumberBlocks * limits::kNumbersPerBlock;
 
@@ -139,6 +140,7 @@ class Arena {
 
   Heap heap_;
 };
+static_assert(sizeof(Arena) < Arena::kBytes / 2);
 
 // Whether `adverb fault` has taken down the port of either process.
 inline bool is_cut_off(const Arena& one, const Arena& other) {

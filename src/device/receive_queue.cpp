@@ -32,7 +32,7 @@ ReceiveLayout allocate_receives(Arena& arena, uint32_t depth, uint32_t segments,
   layout.offset = arena.allocate(PostedReceives::bytes(layout));
   if (layout.offset == 0) {
     refuse(std::errc::not_enough_memory, "a process's receive queues must fit in {} GiB",
-           Arena::kBytes >> 30);
+           Arena::kBytes / 0x1p30);
   }
   const PostedReceives receives(arena, layout);
   for (uint32_t i = 0; i < 1U << layout.capacity_log2; ++i) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,8 @@ namespace adverb::os {
 
 // The effective user of this process.
 uint32_t user_id();
+// Another one, as the subject of a sentence.
+std::string describe_user(uint32_t user);
 
 // A connection that carries whole messages, and handles with them.
 class LocalSocket {

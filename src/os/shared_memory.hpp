@@ -9,7 +9,14 @@
 
 namespace adverb::os {
 
-// Zeroed and sparse: a page costs nothing until it is touched. `label` is for people.
+// How much a process can set aside in case it needs it. Windows charges for untouched pages too.
+#if defined(_WIN32)
+inline constexpr uint64_t kSpareSharedBytes = uint64_t{128} << 20;
+#else
+inline constexpr uint64_t kSpareSharedBytes = uint64_t{4} << 30;
+#endif
+
+// Zeroed and sparse: a page takes no memory until it is touched. `label` is for people.
 Handle create_shared_memory(const char* label, uint64_t size);
 
 // A view of shared memory. A forked child does not inherit it, and a core dump leaves it out.

@@ -3,7 +3,7 @@
 include(../support/SystemTests.cmake)
 set(tests ${PROJECT_SOURCE_DIR}/tests)
 
-# Debian has Google Test's source. It has RapidCheck only for Linux, so property tests stay there.
+# Debian has Google Test's source.
 set(google /usr/src/googletest)
 add_library(google_test STATIC ${google}/googletest/src/gtest-all.cc
             ${google}/googlemock/src/gmock-all.cc ${google}/googlemock/src/gmock_main.cc)
@@ -16,17 +16,28 @@ set_source_files_properties(${google}/googlemock/src/gmock_main.cc PROPERTIES
 
 # windows_test(NAME PATTERN...) makes NAME_test.exe from files of tests/.
 function(windows_test name)
-  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  list(TRANSFORM ARGN PREPEND ${tests}/ OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   adverb_test_program(${name}_test ${sources})
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE google_test adverb_launch)
 endfunction()
 
-windows_test(os os_test.cpp)
-windows_test(ranks ${tests}/job/ranks/*.cpp)
-windows_test(device ${tests}/device/*.cpp)
-windows_test(transport ${tests}/transport/*.cpp)
-windows_test(adapter ${tests}/adapter/*.cpp ${tests}/job/unit/*.cpp)
+windows_test(ranks job/ranks/*.cpp)
+
+# Every unit test but those that fork, or that use what only Linux's sockets have.
+set(whole_layers wire schedule device transport inspect gang fabric adapter)
+foreach(layer IN LISTS whole_layers)
+  windows_test(${layer} ${layer}/*.cpp)
+endforeach()
+windows_test(path path/local/lane_test.cpp path/local/local_path_test.cpp
+             path/roce/attention_test.cpp)
+windows_test(job job/unit/*.cpp)
+windows_test(os windows/os_test.cpp)
+target_link_libraries(gang_test PRIVATE adverb_gang)
+target_link_libraries(fabric_test PRIVATE adverb_fabric)
+target_compile_definitions(wire_test PRIVATE ADVERB_CAPTURES="${tests}/wire/captures")
+string(JOIN , unit_tests ${whole_layers} path job os)
 
 adverb_test_program(heat ${PROJECT_SOURCE_DIR}/examples/heat.cpp)
 adverb_test_program(scene scene.cpp ${PROJECT_SOURCE_DIR}/src/os/windows/manifest.rc)
@@ -37,5 +48,5 @@ endforeach()
 # The ranks that are Linux's come from build/.
 add_test(NAME windows
          COMMAND ${ADVERB_ISOLATED} ${tests}/windows/with-wine env PYTHONPATH=${tests}
-                 /usr/bin/python3 -B ${tests}/windows/system_test.py)
+                 UNIT_TESTS=${unit_tests} /usr/bin/python3 -B ${tests}/windows/system_test.py)
 set_tests_properties(windows PROPERTIES TIMEOUT 600)

@@ -13,6 +13,11 @@
 #include "os/tcp.hpp"
 #include "os/timer.hpp"
 #include "os/udp_socket.hpp"
+#include "os/windows/object.hpp"
+#include "os/windows/user.hpp"
+
+// After windows.h.
+#include <sddl.h>
 
 namespace adverb::os {
 namespace {
@@ -87,6 +92,23 @@ TEST(LocalSocket, CarriesMessagesAndHandlesEvenAfterItsSenderHasClosed) {
   EXPECT_EQ(server->receive(bytes, handles), Outcome::kClosed);
 }
 
+// Wine has one user, so this reads the list by which Windows would refuse any other.
+TEST(LocalSocket, OnlyItsUserHasAnyRightToIt) {
+  const auto listener = LocalListener::bind(unique_name());
+  const auto client = LocalSocket::connect(unique_name());
+  std::vector<std::byte> descriptor(1024);
+  DWORD size = 0;
+  ASSERT_TRUE(GetKernelObjectSecurity(kernel_of(client->handle()), DACL_SECURITY_INFORMATION,
+                                      descriptor.data(), descriptor.size(), &size));
+  char* text = nullptr;
+  ASSERT_TRUE(ConvertSecurityDescriptorToStringSecurityDescriptorA(
+      descriptor.data(), SDDL_REVISION_1, DACL_SECURITY_INFORMATION, &text, nullptr));
+  const std::string rules = text;
+  LocalFree(text);
+  EXPECT_EQ(std::ranges::count(rules, '('), 1) << rules;
+  EXPECT_TRUE(rules.ends_with(";" + own_user() + ")")) << rules;
+}
+
 TEST(Doorbell, RingsUntilDrainedAndGoesWithItsHolder) {
   auto bell = Doorbell::bind(unique_name());
   EXPECT_FALSE(Doorbell::bind(unique_name()));
@@ -108,6 +130,13 @@ TEST(Bell, WakesItsSleeper) {
   const auto start = Clock::now();
   bell.sleep(60s);
   EXPECT_LT(Clock::now() - start, 30s);
+}
+
+TEST(SharedMemory, MayBeFarLargerThanTheMachines) {
+  constexpr uint64_t kSize = uint64_t{1} << 40;
+  const Handle memory = create_shared_memory("test", kSize);
+  *Mapping(memory, 4096, kSize - 4096).data() = std::byte{3};
+  EXPECT_EQ(*Mapping(memory, 4096, kSize - 4096).data(), std::byte{3});
 }
 
 TEST(SharedFile, MapsFromAPageWithinAGranule) {

@@ -5,9 +5,11 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import time
 import unittest
+from collections.abc import Callable
 
 from support.commands import ROOT, TIME_LIMIT, ShellCase
 
@@ -24,10 +26,37 @@ class Case(ShellCase):
     def output(self, command: str, status: int = 0) -> str:
         return self.finish(self.launch(command), status)
 
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        deadline = time.monotonic() + TIME_LIMIT
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.02)
+
+    def compute(self, options: str, before: str = "") -> subprocess.Popen[str]:
+        """Start a job that goes on until stop(), and wait until its ranks have met."""
+        job = self.launch(f"{before} {ADVERB} run {options} -- scene compute 1000000")
+        self.wait_until((self.folder / "started").exists)
+        return job
+
+    def stop(self, job: subprocess.Popen[str]) -> list[int]:
+        """Return the moments of 50 ms in which the job ran. All its sums must be right."""
+        (self.folder / "stop").touch()
+        wrong, *moments = map(int, self.finish(job).split())
+        self.assertEqual(wrong, 0)
+        return moments
+
+    def processes(self, pattern: str) -> list[int]:
+        """Those of this test's own PID namespace, as Linux numbers them."""
+        table = self.shell("ps -eo pid,stat,args")
+        return list(map(int, re.findall(rf"(?m)^ *(\d+) [^Z]\S* +[A-Z]:.*{pattern}", table)))
+
+    def await_no_ranks(self) -> None:
+        self.wait_until(lambda: "scene.exe" not in self.shell("ps -eo stat,comm | grep -v ^Z"))
+
 
 class Units(Case):
     def test_portable_layers_and_the_system_layer(self) -> None:
-        for name in ("os", "device", "transport", "adapter"):
+        for name in os.environ["UNIT_TESTS"].split(","):
             with self.subTest(name):
                 self.assertRegex(self.output(f"wine {name}_test.exe"), r"PASSED  \] [1-9]")
 
@@ -52,19 +81,34 @@ class Library(Case):
         self.assertIn("25.000 degrees", answer)
         self.assertEqual("".join(map(self.finish, list(map(rank, range(4))))), answer)
 
+    def test_traffic_on_the_wire_outlives_the_broker_that_relays_it(self) -> None:
+        job = self.compute("-n 2 --path roce", before="ADVERB_SCOPE=relay ADVERB_PORT=5000")
+        [broker] = self.processes("broker .*relay")
+        os.kill(broker, signal.SIGKILL)
+        self.wait_until(lambda: set(self.processes("broker .*relay")) - {broker})
+        self.stop(job)
+
     def test_a_killed_rank_is_named(self) -> None:
         output = self.output(f"{ADVERB} run --gang -n 2 -- scene killed", 9)
         self.assertRegex(output, r"adverb: rank 1 .*exited with status 9")
 
+    def test_a_crashed_rank_is_named(self) -> None:
+        output = self.output(f"{ADVERB} run -n 2 -- scene crashed", 0xc0000005 % 256)
+        self.assertRegex(output, "adverb: rank 1 .*was ended by exception 0xc0000005")
+
+    def test_a_broker_of_other_rights_is_refused(self) -> None:
+        job = self.compute("-n 1")
+        self.assertRegex(self.output("wine scene other-rights 'adverb status'", 1),
+                         "another user, or .*elevated.* holds the broker's socket")
+        self.stop(job)
+
 
 class Gang(Case):
-    def await_jobs(self, wanted: list[str]) -> list[dict[str, object]]:
-        deadline = time.monotonic() + TIME_LIMIT
-        while True:
-            jobs = json.loads(self.output(f"{ADVERB} jobs --json"))["jobs"]
-            if sorted(job["state"] for job in jobs) == wanted:
-                return jobs
-            self.assertLess(time.monotonic(), deadline, jobs)
+    def jobs(self) -> list[dict[str, object]]:
+        return json.loads(self.output(f"{ADVERB} jobs --json"))["jobs"]
+
+    def await_jobs(self, states: list[str]) -> None:
+        self.wait_until(lambda: sorted(job["state"] for job in self.jobs()) == states)
 
     def test_two_jobs_take_turns_and_both_are_right(self) -> None:
         command = f"{ADVERB} run --gang --slice 700ms -n 2 -- scene compute 80"
@@ -77,18 +121,45 @@ class Gang(Case):
         self.assertGreaterEqual(turns, 4)
         self.assertLess(len(first & second), 40)
 
+    def test_a_suspended_job_stands_still_until_it_is_resumed(self) -> None:
+        job = self.compute("--gang -n 2")
+        [number] = (each["id"] for each in self.jobs())
+        self.output(f"{ADVERB} jobs suspend {number}")
+        self.await_jobs(["suspended"])
+        time.sleep(1)
+        self.output(f"{ADVERB} jobs resume {number}")
+        self.await_jobs(["running"])
+        moments = self.stop(job)
+        self.assertGreaterEqual(max(b - a for a, b in itertools.pairwise(moments)), 20)
+
+    def test_a_suspended_job_can_be_cancelled(self) -> None:
+        job = self.compute("--gang -n 2")
+        [number] = (each["id"] for each in self.jobs())
+        self.output(f"{ADVERB} jobs suspend {number}")
+        self.output(f"{ADVERB} jobs cancel {number}")
+        self.finish(job, 1)
+        self.await_no_ranks()
+
+    def test_ctrl_c_ends_a_job_that_is_suspended(self) -> None:
+        keyboard = self.folder / "keyboard"
+        os.mkfifo(keyboard)
+        job = self.launch(f"script -qec '{ADVERB} run --gang -n 2 -- scene compute 1000000' "
+                          "/dev/null <>keyboard")
+        self.wait_until((self.folder / "started").exists)
+        [number] = (each["id"] for each in self.jobs())
+        self.output(f"{ADVERB} jobs suspend {number}")
+        self.await_jobs(["suspended"])
+        keyboard.write_text("\x03")
+        self.finish(job, 0xc000013a % 256)  # STATUS_CONTROL_C_EXIT
+        self.await_no_ranks()
+
     def test_killing_the_launchers_leaves_nothing_suspended(self) -> None:
-        command = f"{ADVERB} run --gang --slice 60s -- scene compute 1000000"
-        deadline = time.monotonic() + TIME_LIMIT
-        self.launch(command)
-        while "scene.exe" not in self.output(f"{ADVERB} status"):
-            self.assertLess(time.monotonic(), deadline)
-        self.launch(command)
-        jobs = self.await_jobs(["ready", "running"])
-        for job in sorted(jobs, key=lambda job: job["state"] != "ready"):
+        self.compute("--gang --slice 60s -n 1")
+        self.compute("--gang --slice 60s -n 1")
+        self.await_jobs(["ready", "running"])
+        for job in sorted(self.jobs(), key=lambda job: job["state"] != "ready"):
             self.output(f"wine taskkill /f /pid {job['id']}")
-        while "scene.exe" in self.shell("ps -eo stat,comm | grep -v ^Z"):
-            self.assertLess(time.monotonic(), deadline)
+        self.await_no_ranks()
 
 
 class Commands(Case):
@@ -108,6 +179,22 @@ class Commands(Case):
         self.assertIn(f"GID 1 is {os.environ['HOST_A']}",
                       self.output(f"{ADVERB} doctor").replace("::ffff:", ""))
 
+    def test_files_may_have_any_letters_in_their_names(self) -> None:
+        (self.folder / "Größe 名").mkdir()
+        (self.folder / "Größe 名/flüsse.csv").write_text("source,destination,bytes\n0,1,4096\n")
+        self.output(f"{ADVERB} sim --topology pair --workload 'Größe 名/flüsse.csv' "
+                    "--report 'Größe 名/页.html'")
+        self.assertIn("flüsse.csv", (self.folder / "Größe 名/页.html").read_text())
+        self.output(f"{ADVERB} run -n 2 --log 'Größe 名/日志' --capture 'Größe 名/包.pcap' -- heat 2")
+        self.assertTrue((self.folder / "Größe 名/日志").exists())
+        self.assertGreater((self.folder / "Größe 名/包.pcap").stat().st_size, 1000)
+        self.assertIn("名 is a folder", self.output(f"{ADVERB} sim --workload 'Größe 名'", 1))
+
+    def test_a_program_is_found_whatever_dots_and_slashes_its_name_has(self) -> None:
+        self.shell(f"cp '{BUILD}/tests/bin/scene.exe' scene.v2.exe")
+        for name in ("scene.v2", "./scene.v2.exe", '"$PWD"/scene.v2'):
+            self.assertEqual(self.output(f"{ADVERB} run -n 1 {name} echo /x").strip(), "[/x]")
+
     def test_what_needs_linux_says_so(self) -> None:
         for words, status in (("env", 1), ("run -- scene echo", 0), ("run --check -- scene", 1),
                               ("run --path rtl -- scene", 2)):
@@ -118,15 +205,29 @@ class Commands(Case):
         self.assertIn("cannot run absent", self.output(f"{ADVERB} run -n 1 -- absent", 127))
         self.assertIn("cannot run script.bat", self.output(f"{ADVERB} run -n 1 -- script.bat", 126))
 
-    def test_the_zip_runs_a_job_from_an_awkward_folder(self) -> None:
+
+class Zip(Case):
+    def setUp(self) -> None:
+        super().setUp()
         self.shell(f"cpack --config '{BUILD}/CPackConfig.cmake' -B .\n"
-                   "python3 -m zipfile -e *.zip . && mv adverb-*/ 'my Größe 名'\n"
-                   f"cp '{BUILD}/tests/bin/scene.exe' 'my scène.exe'")
+                   "python3 -m zipfile -e *.zip . && mv adverb-*/ 'my Größe 名'")
+        # Nothing of the build is within reach, and no broker is running.
+        self.adverb = f"WINEPATH= ADVERB_SCOPE={self.folder.name} wine 'my Größe 名/bin/adverb.exe'"
+
+    def test_it_runs_a_job_from_an_awkward_folder(self) -> None:
+        self.shell(f"cp '{BUILD}/tests/bin/scene.exe' 'my scène.exe'")
         words = ["two words", "", 'a"b', "ends\\ ", "c:\\a b\\", "Größe 名"]
-        output = self.output("WINEPATH='Z:'$PWD'/my Größe 名/bin' ADVERB_SCOPE=zip "
-                             "wine './my Größe 名/bin/adverb.exe' run -n 1 -- "
-                             f"'my scène.exe' echo {shlex.join(words)}")
+        output = self.output(f"{self.adverb} run -n 1 -- 'my scène.exe' echo {shlex.join(words)}")
         self.assertEqual(output.strip(), "".join(f"[{word}]" for word in words))
+
+    def test_its_examples_build_against_it(self) -> None:
+        self.shell("cmake -G Ninja -S 'my Größe 名/share/doc/adverb/examples' -B examples "
+                   f"--toolchain '{ROOT}/cmake/mingw-w64.cmake' "
+                   "-DCMAKE_PREFIX_PATH=\"$PWD/my Größe 名\"\n"
+                   "cmake --build examples --target dot_product")
+        self.assertEqual(self.output(f"{self.adverb} run -n 4 -- examples/dot_product"),
+                         self.output(f"'{ROOT}/build/bin/adverb' run -n 4 -- "
+                                     f"'{ROOT}/build/tests/bin/dot_product'"))
 
     def test_only_windows_own_libraries_are_needed(self) -> None:
         for program in ("bin/adverb.exe", "tests/bin/heat.exe"):

@@ -67,6 +67,8 @@ void await_local(const Handle& handle, short events) {
 
 uint32_t user_id() { return geteuid(); }
 
+std::string describe_user(uint32_t user) { return "user " + std::to_string(user); }
+
 std::optional<LocalSocket> LocalSocket::connect(std::string_view name) {
   Handle handle = connect_local(SOCK_SEQPACKET, name);
   if (!handle) return std::nullopt;

@@ -46,6 +46,7 @@ Conduit open_conduit() {
 // A crash leaves its NTSTATUS as the exit code.
 std::string Exit::describe() const {
   const auto status = static_cast<uint32_t>(code);
+  if (status == STATUS_DLL_NOT_FOUND) return "could not start, for want of a DLL";
   if (status >> 28 == 0xc) return fmt::format("was ended by exception {:#x}", status);
   return fmt::format("exited with status {}", code);
 }

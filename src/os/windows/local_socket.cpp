@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "os/process.hpp"
 #include "os/windows/pipe.hpp"
 #include "os/windows/shared_port.hpp"
 #include "os/windows/user.hpp"
@@ -19,7 +20,7 @@ class Conversation final : public Pipe {
   Conversation(KernelHandle pipe, DWORD id)
       : Pipe(std::move(pipe), kMaxFrame),
         process(OpenProcess(PROCESS_DUP_HANDLE | PROCESS_QUERY_LIMITED_INFORMATION, FALSE, id)),
-        peer{process && user_of(process.get()) == own_user() ? user_id() : ~user_id(), id} {}
+        peer{process && is_equal_in_rights(process.get()) ? user_id() : ~user_id(), id} {}
 
   KernelHandle process;
   LocalSocket::Peer peer;
@@ -94,7 +95,10 @@ std::optional<LocalSocket> LocalSocket::connect(std::string_view name) {
       return std::nullopt;
     }
     const auto conversation = std::make_shared<Conversation>(std::move(pipe), server);
-    if (!conversation->peek()) return std::nullopt;  // It was just leaving.
+    // Ours hangs up because it is leaving. Another user's does at once, and the caller should know.
+    const bool is_foreign =
+        conversation->peer.user != user_id() && !ProcessIdentity{server}.is_halted();
+    if (!is_foreign && !conversation->peek()) return std::nullopt;
     return LocalSocket(make_handle(conversation));
   }
 }

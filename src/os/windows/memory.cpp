@@ -2,10 +2,10 @@
 #include <fmt/core.h>
 
 #include "os/address_space.hpp"
-#include "os/output_file.hpp"
 #include "os/page_lock.hpp"
 #include "os/shared_file.hpp"
 #include "os/windows/object.hpp"
+#include "os/windows/user.hpp"
 
 // After windows.h.
 #include <winioctl.h>
@@ -13,8 +13,8 @@
 namespace adverb::os {
 namespace {
 
-// Memory that the paging file backs is charged in full, touched or not. From this size on, which
-// is an arena's, a sparse file backs it instead.
+// Memory that the paging file backs is charged in full, touched or not. From this size on, a sparse
+// file backs it instead.
 constexpr uint64_t kSparseFrom = uint64_t{4} << 30;
 
 const SYSTEM_INFO& system_info() {
@@ -28,11 +28,8 @@ const SYSTEM_INFO& system_info() {
 
 // It goes with its last view, however the processes end.
 KernelHandle create_sparse_file(const char* label) {
-  const std::wstring path = widen(create_temporary_file(label));
   KernelHandle file =
-      own(CreateFileW(path.c_str(), GENERIC_READ | GENERIC_WRITE, 0, nullptr, CREATE_ALWAYS,
-                      FILE_ATTRIBUTE_TEMPORARY | FILE_FLAG_DELETE_ON_CLOSE, nullptr),
-          "creating shared memory");
+      open_temporary_file(label, FILE_ATTRIBUTE_TEMPORARY | FILE_FLAG_DELETE_ON_CLOSE).file;
   DWORD unused = 0;
   check(DeviceIoControl(file.get(), FSCTL_SET_SPARSE, nullptr, 0, nullptr, 0, &unused, nullptr),
         "the folder for temporary files cannot hold sparse files; set TMP to one on NTFS");

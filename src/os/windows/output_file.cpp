@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <filesystem>
-#include <random>
 
 #include "os/children.hpp"
 #include "os/windows/object.hpp"
@@ -21,12 +19,13 @@ BY_HANDLE_FILE_INFORMATION examine(const Handle& file) {
   return found;
 }
 
-// A console takes UTF-16, whatever its code page.
+// A console takes UTF-16, whatever its code page, and obeys escape sequences only when told to.
 bool write_stream(DWORD which, std::string_view text) {
   const HANDLE stream = GetStdHandle(which);
   DWORD count = 0;
-  if (GetConsoleMode(stream, &count)) {
+  if (DWORD mode = 0; GetConsoleMode(stream, &mode)) {
     const std::wstring wide = widen(text);
+    SetConsoleMode(stream, mode | ENABLE_PROCESSED_OUTPUT | ENABLE_VIRTUAL_TERMINAL_PROCESSING);
     return WriteConsoleW(stream, wide.data(), wide.size(), &count, nullptr);
   }
   for (; !text.empty(); text.remove_prefix(count)) {
@@ -103,15 +102,7 @@ std::string read_file(const std::string& path, size_t most) {
 }
 
 std::string create_temporary_file(std::string_view prefix) {
-  std::random_device random;
-  std::array<wchar_t, MAX_PATH + 2> folder{};
-  GetTempPathW(folder.size(), folder.data());
-  const std::filesystem::path path = std::filesystem::path(folder.data()) /
-                                     fmt::format("{}{:08x}{:08x}", prefix, random(), random());
-  const std::string what = "cannot create " + path.string() + " in the folder that TMP names";
-  own(CreateFileW(path.c_str(), GENERIC_WRITE, 0, only_this_user(), CREATE_NEW, 0, nullptr),
-      what.c_str());
-  return path.string();
+  return open_temporary_file(prefix, 0).path;
 }
 
 }  // namespace adverb::os

@@ -7,11 +7,12 @@ namespace adverb::os {
 Operation::~Operation() {
   if (result() != ERROR_IO_PENDING) return;
   CancelIoEx(file_, &overlapped_);
-  GetOverlappedResult(file_, &overlapped_, &bytes_, TRUE);
+  WaitForSingleObject(event_.get(), INFINITE);
 }
 
+// Windows stores the status before it sets the event, and only then may both be used again.
 DWORD Operation::result() {
-  if (result_ == ERROR_IO_PENDING && HasOverlappedIoCompleted(&overlapped_)) {
+  if (result_ == ERROR_IO_PENDING && is_signalled(event_.get())) {
     result_ = GetOverlappedResult(file_, &overlapped_, &bytes_, TRUE) ? 0 : GetLastError();
   }
   return result_;
@@ -45,7 +46,9 @@ void Pipe::consume(size_t count) {
   if (count != 0 && consumed_ == reading_.bytes()) start_reading();
 }
 
+// A write is cancelled likewise. Nothing may follow the gap that it leaves.
 bool Pipe::write(std::vector<std::byte> bytes) {
+  if (writing_.result() != ERROR_SUCCESS) return false;
   outgoing_ = std::move(bytes);
   writing_.start([this](OVERLAPPED* overlapped) {
     return WriteFile(kernel(), outgoing_.data(), outgoing_.size(), nullptr, overlapped);

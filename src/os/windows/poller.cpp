@@ -75,8 +75,8 @@ size_t WaitSet::wait(Poller::Deadline deadline, std::span<Poller::Token> ready) 
       set_timer(timer_.get(), wake - now);
       sources.insert(sources.begin(), Source{timer_.get()});
     }
-    std::vector<HANDLE> signals;
-    for (const Source& source : sources) signals.push_back(source.signal);
+    std::vector<HANDLE> signals(sources.size());
+    std::ranges::transform(sources, signals.begin(), &Source::signal);
 
     size_t index = first_signalled(signals, wake > now ? INFINITE : 0);
     while (index < sources.size() && count < ready.size()) {

@@ -10,6 +10,9 @@
 namespace adverb::os {
 namespace {
 
+// Wine sends a write down a pipe of 64 KiB, and ends the thread if a signal cuts that short.
+constexpr uint64_t kLongestWrite = 60 << 10;
+
 Handle open_self(DWORD access) {
   return make_handle(
       own(OpenProcess(access, FALSE, GetCurrentProcessId()), "opening this process"));
@@ -67,17 +70,21 @@ ProcessMemory::ProcessMemory(ProcessIdentity process, uint32_t thread, Handle me
     memory_ = {};
 }
 
-// The system does not read the list, so cancel() is heard between pieces.
+// The system does not read the list, so cancel() is heard between calls.
 ProcessMemory::Result ProcessMemory::copy(const CopyList& list, const Copy& copy) {
   if (!is_reachable()) return Result::kFailed;
   const HANDLE process = memory_ ? kernel_of(memory_) : GetCurrentProcess();
+  const uint64_t most = copy.direction == Direction::kWrite ? kLongestWrite : UINT64_MAX;
   uint64_t there = copy.address;
   for (const CopyList::Piece& piece : std::span(list.pieces_).first(copy.pieces)) {
-    void* const here = reinterpret_cast<void*>(piece.address.load());
-    const uint64_t length = piece.length.load();
-    if (list.pieces_[0].length.load() == CopyList::kCancelled) return Result::kCancelled;
-    if (!move_bytes(process, copy.direction, there, here, length)) return Result::kFailed;
-    there += length;
+    std::span rest(reinterpret_cast<std::byte*>(piece.address.load()), piece.length.load());
+    do {
+      if (list.pieces_[0].length.load() == CopyList::kCancelled) return Result::kCancelled;
+      const uint64_t length = std::min(rest.size(), most);
+      if (!move_bytes(process, copy.direction, there, rest.data(), length)) return Result::kFailed;
+      there += length;
+      rest = rest.subspan(length);
+    } while (!rest.empty());
   }
   return Result::kDone;
 }

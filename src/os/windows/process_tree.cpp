@@ -5,17 +5,44 @@
 #include <algorithm>
 #include <bit>
 
+#include "os/shared_library.hpp"
 #include "os/windows/spawn.hpp"
 #include "os/windows/wait_set.hpp"
 
 // After windows.h.
-#include <tlhelp32.h>
+#include <winternl.h>
 
 namespace adverb::os {
 namespace {
 
 // Listing threads means listing the whole system's.
 constexpr auto kRecountInterval = std::chrono::milliseconds(200);
+
+// A toolhelp snapshot has the same facts, but takes system calls for each of thousands of threads.
+std::vector<CLIENT_ID> threads_of(std::span<const DWORD> processes) {
+  static const auto query = reinterpret_cast<decltype(&NtQuerySystemInformation)>(
+      find_function("ntdll.dll", "NtQuerySystemInformation"));
+  constexpr auto kLengthMismatch = static_cast<NTSTATUS>(0xc0000004);
+  static std::vector<std::byte> buffer(64 << 10);
+  NTSTATUS status = 0;
+  while ((status = query(SystemProcessInformation, buffer.data(), buffer.size(), nullptr)) ==
+         kLengthMismatch) {
+    buffer.resize(2 * buffer.size());
+  }
+
+  std::vector<CLIENT_ID> found;
+  for (const std::byte* next = buffer.data(); NT_SUCCESS(status);) {
+    const auto& process = *reinterpret_cast<const SYSTEM_PROCESS_INFORMATION*>(next);
+    const auto* const first = reinterpret_cast<const SYSTEM_THREAD_INFORMATION*>(&process + 1);
+    if (std::ranges::count(processes, HandleToULong(process.UniqueProcessId)) != 0) {
+      for (const auto& thread : std::span(first, process.NumberOfThreads))
+        found.push_back(thread.ClientId);
+    }
+    if (process.NextEntryOffset == 0) break;
+    next += process.NextEntryOffset;
+  }
+  return found;
+}
 
 }  // namespace
 
@@ -76,16 +103,10 @@ class ProcessTree::State {
   }
 
   void recount() {
-    counted_at = std::chrono::steady_clock::now();
     std::erase_if(threads, [](const auto& entry) { return entry.second.has_ended(); });
-    const std::vector<DWORD> members = job.members();
-    const KernelHandle snapshot = adopt(CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0));
-    THREADENTRY32 entry{sizeof entry};
-    for (bool more = Thread32First(snapshot.get(), &entry); more;
-         more = Thread32Next(snapshot.get(), &entry)) {
-      if (std::ranges::count(members, entry.th32OwnerProcessID) != 0)
-        threads.try_emplace(entry.th32ThreadID, entry.th32ThreadID, entry.th32OwnerProcessID);
-    }
+    for (const auto& [process, thread] : threads_of(job.members()))
+      threads.try_emplace(HandleToULong(thread), HandleToULong(thread), HandleToULong(process));
+    counted_at = std::chrono::steady_clock::now();
   }
 
   void recount_if_stale() {
@@ -126,7 +147,9 @@ CoreSet ProcessTree::busy_cores() {
   return cores;
 }
 
+// Counting takes a while, in which the known threads should not run on.
 void ProcessTree::stop() {
+  state_->suspend_known();
   state_->recount_if_stale();
   state_->suspend_known();
 }

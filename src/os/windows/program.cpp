@@ -74,7 +74,6 @@ void spawn_detached(std::span<const std::string> command) {
     DWORD_PTR all = 0;
     if (GetProcessAffinityMask(child.process.get(), &allowed, &all))
       SetProcessAffinityMask(child.process.get(), all);
-    child.release();
   };
   try {
     start(CREATE_BREAKAWAY_FROM_JOB);

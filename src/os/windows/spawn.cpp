@@ -20,13 +20,19 @@ std::string quoted_word(const std::string& word) {
   return quoted.append(backslashes, '\\') + '"';
 }
 
+std::wstring search_for(const std::string& name) {
+  std::wstring path(UNICODE_STRING_MAX_CHARS, 0);
+  path.resize(
+      SearchPathW(nullptr, widen(name).c_str(), L".exe", path.size(), path.data(), nullptr));
+  return path;
+}
+
 // Windows would hand a batch file to cmd, which takes parts of its arguments for commands. So only
 // what is an executable is run. The name decides first, since GetBinaryType fails on some network
 // shares and on the Store's aliases.
 std::wstring find_program(const std::string& name) {
-  std::wstring path(UNICODE_STRING_MAX_CHARS, 0);
-  path.resize(
-      SearchPathW(nullptr, widen(name).c_str(), L".exe", path.size(), path.data(), nullptr));
+  std::wstring path = search_for(name);
+  if (path.empty()) path = search_for(name + ".exe");  // It adds that only to a name with no dot.
   if (path.empty()) throw CannotRun(ENOENT, name);
   DWORD kind = 0;
   const bool is_exe = _wcsicmp(std::filesystem::path(path).extension().c_str(), L".exe") == 0;
@@ -76,6 +82,13 @@ class Inheritance {
   std::vector<std::byte> attributes_;
 };
 
+// A program that has the library linked into it looks there for the broker.
+void add_own_folder_to_path() {
+  const std::string path = environment_variable("PATH").value_or("");
+  const std::string ending = ";" + this_program().parent_path().string();
+  if (!path.ends_with(ending)) set_environment_variable("PATH", path + ending);
+}
+
 HANDLE interrupt_event = nullptr;
 
 BOOL WINAPI note_interrupt(DWORD kind) {
@@ -105,8 +118,8 @@ Spawned spawn(std::span<const std::string> command, std::optional<Streams> strea
 
   PROCESS_INFORMATION started{};
   if (!CreateProcessW(program.c_str(), line.data(), nullptr, nullptr, inherits,
-                      flags | CREATE_SUSPENDED | EXTENDED_STARTUPINFO_PRESENT, nullptr, folder,
-                      &startup.StartupInfo, &started)) {
+                      flags | EXTENDED_STARTUPINFO_PRESENT, nullptr, folder, &startup.StartupInfo,
+                      &started)) {
     const DWORD cause = GetLastError();
     if (cause == ERROR_ACCESS_DENIED) throw CannotRun(EACCES, command[0]);
     if (cause == ERROR_BAD_EXE_FORMAT) throw CannotRun(ENOEXEC, command[0]);
@@ -121,10 +134,13 @@ int exit_code(HANDLE process) {
   return static_cast<int>(code);
 }
 
+// A process that crashes, or lacks a DLL, must end at once, and not wait behind a dialog.
 JobObject::JobObject() : job_(own(CreateJobObjectW(nullptr, nullptr), "making a job object")) {
+  SetErrorMode(GetErrorMode() | SEM_FAILCRITICALERRORS);
   JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
-  limits.BasicLimitInformation.LimitFlags =
-      JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
+  limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
+                                            JOB_OBJECT_LIMIT_BREAKAWAY_OK |
+                                            JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
   check(SetInformationJobObject(job_.get(), JobObjectExtendedLimitInformation, &limits,
                                 sizeof limits),
         "making a job object");
@@ -132,7 +148,10 @@ JobObject::JobObject() : job_(own(CreateJobObjectW(nullptr, nullptr), "making a 
 
 Spawned JobObject::start(std::span<const std::string> command,
                          std::optional<Streams> streams) const {
-  return spawn(command, streams, 0, nullptr, job_.get());
+  add_own_folder_to_path();
+  // Otherwise it could get another processor group, or a console window of its own.
+  const DWORD like_this = INHERIT_PARENT_AFFINITY | (GetConsoleCP() == 0 ? DETACHED_PROCESS : 0);
+  return spawn(command, streams, CREATE_SUSPENDED | like_this, nullptr, job_.get());
 }
 
 // The list starts with two counts, which take the room of one entry.

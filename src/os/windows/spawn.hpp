@@ -16,7 +16,6 @@ std::string command_line(std::span<const std::string> words);
 using Streams = std::array<HANDLE, 3>;
 Streams own_streams();
 
-// Its thread is suspended until release(), so that it can be bound to cores first.
 struct Spawned {
   DWORD id;
   KernelHandle process;
@@ -34,7 +33,8 @@ class JobObject {
  public:
   JobObject();
 
-  // As spawn(). The child is a member from its first moment.
+  // As spawn(). The child is a member from its first moment, and is suspended until release(), so
+  // that it can be bound to cores first.
   Spawned start(std::span<const std::string> command, std::optional<Streams> streams) const;
   std::vector<DWORD> members() const;
   void end(UINT code) const { TerminateJobObject(job_.get(), code); }

@@ -12,12 +12,25 @@ namespace {
 
 using AddressList = std::unique_ptr<ADDRINFOW, decltype(&FreeAddrInfoW)>;
 
+// Closing a connection that has unread input resets it, and the other end then loses what it has
+// not read either.
+class Connection final : public Socket {
+ public:
+  using Socket::Socket;
+  ~Connection() override {
+    shutdown(get(), SD_SEND);
+    std::array<char, 4096> rest;
+    while (recv(get(), rest.data(), rest.size(), 0) > 0) continue;
+  }
+};
+
+// "localhost" would be ::1 first, and Windows takes two seconds to give up on a closed port.
 AddressList look_up(const std::string& host, uint16_t port, int flags) {
+  const std::wstring name = widen(host == "localhost" ? "127.0.0.1" : host);
   start_winsock();
   const ADDRINFOW hints{.ai_flags = flags, .ai_socktype = SOCK_STREAM};
   ADDRINFOW* found = nullptr;
-  const bool known =
-      GetAddrInfoW(widen(host).c_str(), std::to_wstring(port).c_str(), &hints, &found) == 0;
+  const bool known = GetAddrInfoW(name.c_str(), std::to_wstring(port).c_str(), &hints, &found) == 0;
   return {known ? found : nullptr, FreeAddrInfoW};
 }
 
@@ -52,7 +65,7 @@ TcpStream TcpStream::connect(const std::string& host, uint16_t port,
 
   int cause = 0;
   for (const ADDRINFOW* address = list.get(); address != nullptr; address = address->ai_next) {
-    const auto socket = std::make_shared<Socket>(Socket::open(address->ai_family, SOCK_STREAM));
+    const auto socket = std::make_shared<Connection>(Socket::open(address->ai_family, SOCK_STREAM));
     cause = connect_within(*socket, *address, limit);
     if (cause == 0) return TcpStream(make_handle(socket));
   }
@@ -83,7 +96,7 @@ IpAddress TcpStream::local_address() const { return as<Socket>(handle_).bound_ad
 // Not SO_REUSEADDR, which here would let two listen on one port.
 TcpListener::TcpListener(const std::string& host, uint16_t port) {
   const std::string what = fmt::format("cannot listen on {} port {}", host, port);
-  AddressList address = look_up(host == "localhost" ? "127.0.0.1" : host, port, AI_NUMERICHOST);
+  AddressList address = look_up(host, port, AI_NUMERICHOST);
   if (!address) address = look_up("::", port, AI_NUMERICHOST);
   check(address != nullptr, what.c_str());
 
@@ -102,7 +115,7 @@ std::optional<TcpStream> TcpListener::accept() const {
       (WSAGetLastError() == WSAEWOULDBLOCK || WSAGetLastError() == WSAECONNRESET)) {
     return std::nullopt;
   }
-  const auto socket = std::make_shared<Socket>(accepted);
+  const auto socket = std::make_shared<Connection>(accepted);
   socket->read_signal();
   return TcpStream(make_handle(socket));
 }

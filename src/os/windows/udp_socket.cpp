@@ -58,6 +58,8 @@ std::shared_ptr<DatagramSocket> DatagramSocket::bind(const IpAddress& address, u
   socket->set(IPPROTO_IPV6, IPV6_DONTFRAG, TRUE);
   socket->set(IPPROTO_IP, IP_PKTINFO, TRUE);
   socket->set(IPPROTO_IPV6, IPV6_PKTINFO, TRUE);
+  DWORD unused = 0;
+  socket->control(SIO_UDP_CONNRESET, BOOL{FALSE}, unused);  // One peer's end fails no later call.
 
   const sockaddr_in6 name = name_of(address, port);
   if (::bind(socket->get(), reinterpret_cast<const sockaddr*>(&name), sizeof name) == 0)
@@ -117,7 +119,7 @@ std::optional<Datagrams> DatagramSocket::read(std::span<std::byte> buffer) const
   return datagram;
 }
 
-// A read also fails to report that something sent earlier was refused.
+// A read can also fail to report what became of something sent earlier.
 std::optional<Datagrams> DatagramSocket::receive(std::span<std::byte> buffer) const {
   for (int skipped = 0; skipped < kMostSkipped; ++skipped) {
     std::optional<Datagrams> datagram = read(buffer);

@@ -4,12 +4,21 @@
 #include <sddl.h>
 
 #include <array>
+#include <random>
 
 #include "os/local_socket.hpp"
 
 namespace adverb::os {
+namespace {
 
-std::string user_of(HANDLE process) {
+struct Rights {
+  std::string user;  // Empty if this user may not know.
+  bool is_elevated = false;
+
+  bool operator==(const Rights&) const = default;
+};
+
+Rights rights_of(HANDLE process) {
   HANDLE opened = nullptr;
   if (!OpenProcessToken(process, TOKEN_QUERY, &opened)) return {};
   const KernelHandle token(opened);
@@ -17,24 +26,37 @@ std::string user_of(HANDLE process) {
     TOKEN_USER user;
     std::array<std::byte, SECURITY_MAX_SID_SIZE> room;
   } found;
+  TOKEN_ELEVATION elevation{};
   DWORD size = 0;
   wchar_t* text = nullptr;
   if (!GetTokenInformation(opened, TokenUser, &found, sizeof found, &size) ||
+      !GetTokenInformation(opened, TokenElevation, &elevation, sizeof elevation, &size) ||
       !ConvertSidToStringSidW(found.user.User.Sid, &text)) {
     return {};
   }
-  std::string user = narrow(text);
+  Rights rights{narrow(text), elevation.TokenIsElevated != 0};
   LocalFree(text);
-  return user;
+  return rights;
 }
 
-const std::string& own_user() {
-  static const auto* const user = new std::string(user_of(GetCurrentProcess()));
-  return *user;
+const Rights& own_rights() {
+  static const auto* const rights = new Rights(rights_of(GetCurrentProcess()));
+  return *rights;
 }
+
+}  // namespace
+
+const std::string& own_user() { return own_rights().user; }
+
+bool is_equal_in_rights(HANDLE process) { return rights_of(process) == own_rights(); }
 
 // It only keeps users' names apart. Access is decided by the whole identifier.
 uint32_t user_id() { return static_cast<uint32_t>(std::hash<std::string>()(own_user())); }
+
+std::string describe_user(uint32_t /*user*/) {
+  return own_rights().is_elevated ? "another user, or a process that is not elevated,"
+                                  : "another user, or an elevated process,";
+}
 
 SECURITY_ATTRIBUTES* only_this_user() {
   static SECURITY_ATTRIBUTES attributes = [] {
@@ -46,6 +68,19 @@ SECURITY_ATTRIBUTES* only_this_user() {
     return SECURITY_ATTRIBUTES{sizeof(SECURITY_ATTRIBUTES), descriptor, FALSE};
   }();
   return &attributes;
+}
+
+TemporaryFile open_temporary_file(std::string_view prefix, DWORD flags) {
+  std::random_device random;
+  std::array<wchar_t, MAX_PATH + 2> folder{};
+  GetTempPathW(folder.size(), folder.data());
+  const std::string path =
+      fmt::format("{}{}{:08x}{:08x}", narrow(folder.data()), prefix, random(), random());
+  const std::string what = "cannot create " + path + " in the folder that TMP names";
+  const std::wstring name = widen(path);
+  return {path, own(CreateFileW(name.c_str(), GENERIC_READ | GENERIC_WRITE, 0, only_this_user(),
+                                CREATE_NEW, flags, nullptr),
+                    what.c_str())};
 }
 
 std::wstring object_name(std::wstring_view space, std::string_view name) {
