@@ -54,12 +54,6 @@ void wait_long_but_not_in_vain(Job& job) {
   if (job.rank() == 0) receive(job, adverb::any_rank, 0, ball);
 }
 
-void broadcast_from(Job& job, int root) {
-  int value = job.rank();
-  broadcast(job, root, value);
-  std::printf("got %d\n", value);
-}
-
 const std::map<std::string, std::function<void(Job&)>> kMishaps{
     {"killed",
      [](Job& job) {
@@ -98,8 +92,6 @@ const std::map<std::string, std::function<void(Job&)>> kMishaps{
      }},
     {"circle", [](Job& job) { probe(job, (job.rank() + 1) % job.size()); }},
     {"slow", wait_long_but_not_in_vain},
-    {"own-roots", [](Job& job) { broadcast_from(job, job.rank()); }},
-    {"other-roots", [](Job& job) { broadcast_from(job, (job.rank() + 1) % job.size()); }},
     {"types",
      [](Job& job) { std::printf("%g", job.rank() == 0 ? sum(job, 1.0) : sum(job, int64_t{1})); }},
     {"to-itself", [](Job& job) { send(job, job.rank(), 0, std::vector<char>(9000)); }},

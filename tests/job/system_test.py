@@ -193,14 +193,6 @@ class Failures(Case):
         for rank in start_on_two_hosts(3, "mishap ends-before-any"):
             self.assertIn("no rank can go on: rank 1 has ended", finish(rank)[1])
 
-    def test_no_rank_returns_from_a_broadcast_with_two_roots(self) -> None:
-        for mishap in ("own-roots", "other-roots"):
-            for rank in start_on_two_hosts(2, f"mishap {mishap}"):
-                self.assertRegex(finish(rank)[1], "^error .* disagree: rank . is in a broadcast")
-        output = self.output("adverb run -n 5 --path roce -- mishap own-roots", 3)
-        self.assertEqual(output.count("error about"), 5, output)
-        self.assertNotIn("got", output)
-
     def test_long_waits_are_no_failure(self) -> None:
         self.assertEqual(self.output("adverb run -n 3 -- mishap slow"), "")
 

@@ -20,7 +20,7 @@ void Collective::exchange(std::optional<int> to, ConstBytes data, std::optional<
   if (from) {
     await(receive);
     if (receive.envelope.tag != tag || receive.envelope.bytes != buffer.size()) {
-      disagree(*from, "another collective, or one of another size or root");
+      disagree(*from, "another collective, or one of another size");
     }
   }
   if (to) await(send);

@@ -46,11 +46,7 @@ void Collective::all_reduce(ConstBytes input, Bytes output, const Reduction& red
   broadcast_within(0, output);
 }
 
-// A root only sends, so without the barrier each of two would take itself for the only one.
 void Collective::broadcast(Bytes data) {
-  if (spans_hosts() && is_leader() && runtime_.layout().revision >= Revision::kCheckedBroadcast) {
-    run_between(Algorithm::kBarrier, 0, {}, std::identity());
-  }
   const std::optional<size_t> member = board_.index_of(root());
   if (member) broadcast_within(*member, data);
   if (spans_hosts() && is_leader()) {

@@ -172,7 +172,6 @@ void Coordinator::welcome() {
   Layout layout;
   for (const Member& member : members_) {
     const Card& card = member.card;
-    layout.revision = std::min(layout.revision, card.revision);
     ++machines[card.machine].ranks;
     machines[card.machine].cores.insert(card.cores.begin(), card.cores.end());
     const std::string name = card.neighbourhood.empty()

@@ -52,22 +52,18 @@ bool Line::receive(std::vector<Message>& messages) {
 }
 
 void Card::write(Message& message) const {
-  message.put(machine).put(process).put(cores).put(neighbourhood).put(revision);
+  message.put(machine).put(process).put(cores).put(neighbourhood);
 }
 
 Card Card::read(Message& message) {
   return {message.take<std::string>(), message.take<uint32_t>(),
-          message.take<std::vector<uint32_t>>(), message.take<std::string>(),
-          message.take_revision()};
+          message.take<std::vector<uint32_t>>(), message.take<std::string>()};
 }
 
-void Layout::write(Message& message) const {
-  message.put(neighbourhood_of).put(uint8_t{crowded}).put(revision);
-}
+void Layout::write(Message& message) const { message.put(neighbourhood_of).put(uint8_t{crowded}); }
 
 Layout Layout::read(Message& message) {
-  return {message.take<std::vector<uint32_t>>(), message.take<uint8_t>() != 0,
-          message.take_revision()};
+  return {message.take<std::vector<uint32_t>>(), message.take<uint8_t>() != 0};
 }
 
 }  // namespace adverb::job

@@ -14,11 +14,8 @@ namespace adverb::job {
 
 static_assert(std::endian::native == std::endian::little);
 
-// "adverb", and a version. Ranks and launchers of different versions cannot work together.
+// "adverb", and a version that changes with these messages or with what ranks write to each other.
 inline constexpr uint64_t kGreeting = 0x0001'6272'6576'6461;
-// Within a version, what ranks write to each other is that of the oldest revision among them. It
-// comes last in kJoin and kWelcome, where the first revision neither puts nor looks for it.
-enum class Revision : uint32_t { kFirst, kCheckedBroadcast, kLatest = kCheckedBroadcast };
 inline constexpr int kMaxRanks = 65'536;
 
 enum class Subject : uint32_t {
@@ -76,7 +73,6 @@ class Message {
     }
     return value;
   }
-  Revision take_revision() { return taken_ == body_.size() ? Revision::kFirst : take<Revision>(); }
 
   Subject subject;
   int32_t rank;
@@ -114,7 +110,6 @@ struct Card {
   uint32_t process = 0;
   std::vector<uint32_t> cores;
   std::string neighbourhood;  // See Network.
-  Revision revision = Revision::kLatest;
 
   void write(Message& message) const;
   static Card read(Message& message);
@@ -126,7 +121,6 @@ struct Layout {
   std::vector<uint32_t> neighbourhood_of;
   // This rank's machine has more ranks than they have cores.
   bool crowded = false;
-  Revision revision = Revision::kLatest;
 
   void write(Message& message) const;
   static Layout read(Message& message);
