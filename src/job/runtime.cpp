@@ -144,9 +144,7 @@ void Runtime::check_awaited(Wait& wait) {
 }
 
 void Runtime::answer_roll_call(const Wait& wait) {
-  // A thread of the program can store to a window too, so this takes a sign that something is
-  // amiss.
-  if (wait.awaited == kAnyStore && !membership_.has_any_ended(window_ends_)) return;
+  if (wait.awaited == kAnyStore) return;  // A thread of the program can store to a window too.
   if (membership_.take_roll_call()) {
     owes_answer_ = true;
     return look_again();
@@ -155,7 +153,6 @@ void Runtime::answer_roll_call(const Wait& wait) {
 
   Answer answer{Answer::kRank, answered_for_ != wait.idleness.since, wait.awaited};
   if (wait.awaited == any_rank) answer.awaits = Answer::kMessage;
-  if (wait.awaited == kAnyStore) answer.awaits = Answer::kStore;
   if (ending_window_) answer.awaits = Answer::kWindowEnd;
   answered_for_ = wait.idleness.since;
   membership_.send(Message(Subject::kAnswer).put(answer));

@@ -43,8 +43,9 @@ void wait_long_but_not_in_vain(Job& job) {
         std::atomic_ref(window.local()[0]) = 1;
       });
       window.wait_until(0, 1);
+      send(job, 1, 0, 0);
     }
-    barrier(job);
+    if (int word = 0; job.rank() == 1) receive(job, 0, 0, word);
   }
   if (job.rank() > 1) return;
   int ball = 0;
@@ -88,7 +89,7 @@ const std::map<std::string, std::function<void(Job&)>> kMishaps{
     {"returns-before-any",
      [](Job& job) {
        adverb::Window<uint64_t> window(job, 1);
-       if (job.rank() != 1) window.wait_until(0, 1);
+       if (job.rank() != 1) probe(job);
      }},
     {"circle", [](Job& job) { probe(job, (job.rank() + 1) % job.size()); }},
     {"slow", wait_long_but_not_in_vain},

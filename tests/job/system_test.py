@@ -182,7 +182,7 @@ class Failures(Case):
             "ends-before-any": "1: no rank can go on: rank 1 has ended; "
                                "rank 0 is waiting for a message from any rank; rank 2 is",
             "returns-before-any": "1: no rank can go on: rank 1 is destroying a window; "
-                                  "rank 0 is waiting for a store to its window; rank 2 is",
+                                  "rank 0 is waiting for a message from any rank; rank 2 is",
             "circle": "-1: no rank can go on: rank 0 is waiting for rank 1; rank 1 is",
         }
         launchers = {mishap: start(f"adverb run -n 3 -- mishap {mishap}") for mishap in cases}

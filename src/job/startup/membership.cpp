@@ -167,9 +167,4 @@ bool Membership::has_ended(int other, uint64_t window_ends) const {
   return size() > 1 && std::ranges::count_if(ended_, is_past) == size() - 1;
 }
 
-bool Membership::has_any_ended(uint64_t window_ends) const {
-  const std::lock_guard held(mutex_);
-  return std::ranges::max(ended_) > window_ends;
-}
-
 }  // namespace adverb::job

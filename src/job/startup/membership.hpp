@@ -40,8 +40,6 @@ class Membership {
   // Whether that rank, or with any_rank every other, will do nothing more for one that has come to
   // `window_ends` ends of windows: it has ended, or is stalled at a later one.
   bool has_ended(int other, uint64_t window_ends) const;
-  // The same, of at least one.
-  bool has_any_ended(uint64_t window_ends) const;
   // True once for each call. See RollCall.
   bool take_roll_call() { return called_.exchange(false); }
   bool has_launcher() const { return invitation_.from_launcher; }

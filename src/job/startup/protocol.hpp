@@ -39,7 +39,7 @@ enum class Subject : uint32_t {
 };
 
 struct Answer {
-  enum Awaited : uint16_t { kRank, kMessage, kStore, kWindowEnd };
+  enum Awaited : uint16_t { kRank, kMessage, kWindowEnd };
 
   Awaited awaits = kRank;
   uint16_t has_moved = 0;  // Since its last answer.

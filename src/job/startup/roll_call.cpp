@@ -12,7 +12,6 @@ std::string describe_wait(int rank, const Answer& answer) {
     case Answer::kRank: return fmt::format("rank {} is waiting for rank {}", rank, answer.rank);
     case Answer::kMessage:
       return fmt::format("rank {} is waiting for a message from any rank", rank);
-    case Answer::kStore: return fmt::format("rank {} is waiting for a store to its window", rank);
     case Answer::kWindowEnd: break;
   }
   return fmt::format("rank {} is destroying a window", rank);
