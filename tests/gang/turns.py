@@ -247,8 +247,7 @@ class Command(JobTest):
                     print("again", file=log)""")
         for script in ("exec adverb run -n 2 -- python3 rank",
                        "exec adverb run --check -n 2 -- adverb run --check -- python3 rank",
-                       "exec mpirun.mpich -n 2 python3 rank",
-                       "trap exit TERM; python3 rank & setsid python3 rank & wait"):
+                       "trap : TERM; python3 rank & setsid -w python3 rank"):
             job = self.job(script)
             eventually(lambda: len(list(Path().glob("*.heard"))) == 2)
             adverb("jobs", "cancel", job.pid).check_returncode()

@@ -98,7 +98,6 @@ std::vector<Descendant> find_descendants() {
 
     Descendant process{id, first.parent, first.group, first.session};
     process.catches_continue = (first.caught_signals >> (SIGCONT - 1) & 1) != 0;
-    process.catches_terminate = (first.caught_signals >> (SIGTERM - 1) & 1) != 0;
     for (const pid_t thread : threads_of(id)) {
       const char state = thread == id ? first.state : read_status(id, thread).state;
       process.stopped |= is_stop_state(state);

@@ -18,7 +18,6 @@ struct Descendant {
   pid_t session;
   bool stopped;
   bool catches_continue;
-  bool catches_terminate;
   std::vector<pid_t> runnable_threads;
   CoreSet cores;  // Those open to its runnable threads, or else to its first.
   std::chrono::nanoseconds cpu_time;

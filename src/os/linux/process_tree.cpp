@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <map>
 #include <thread>
 
 #include "os/daemon.hpp"
@@ -78,22 +77,6 @@ bool is_launcher(const Descendant& process, std::chrono::nanoseconds age) {
   return process.catches_continue && process.cpu_time < 500ms + age / 10;
 }
 
-// A process that handles SIGTERM, and has put a child out of the reach of signals to its own group,
-// is taken to pass the signal on, as mpirun does. Maps all below such a child to the topmost one.
-std::map<pid_t, pid_t> find_wards(const std::vector<Descendant>& members) {
-  std::map<pid_t, pid_t> guardians;
-  for (const Descendant& member : members) {
-    const auto parent = std::ranges::find(members, member.parent, &Descendant::id);
-    if (parent == members.end()) continue;
-    if (const auto above = guardians.find(parent->id); above != guardians.end()) {
-      guardians.emplace(member.id, above->second);
-    } else if (parent->catches_terminate && parent->group != member.group) {
-      guardians.emplace(member.id, parent->id);
-    }
-  }
-  return guardians;
-}
-
 }  // namespace
 
 class ProcessTree::State {
@@ -112,7 +95,6 @@ class ProcessTree::State {
   }
 
   std::optional<Event> take_event() {
-    if (!guardians_.empty()) ask_forsaken_wards();
     for (signalfd_siginfo info{}; read(signals.native(), &info, sizeof info) > 0;) {
       const auto number = static_cast<int>(info.ssi_signo);
       const bool from_terminal = info.ssi_code == SI_KERNEL && number != SIGHUP;
@@ -174,14 +156,9 @@ class ProcessTree::State {
     for (const Descendant& member : census.recount()) signal_one_of_all(member.id, number);
   }
 
-  // Many programs take a second SIGTERM as an order to die at once.
   void ask_to_end() {
     ending_ = true;
-    const std::vector<Descendant>& members = census.recount();
-    guardians_ = find_wards(members);
-    for (const Descendant& member : members) {
-      if (!guardians_.contains(member.id)) signal_one_of_all(member.id, SIGTERM);
-    }
+    signal_all(SIGTERM);
   }
 
   int finish() {
@@ -209,19 +186,6 @@ class ProcessTree::State {
     }
     if (!status_) return false;
     return (!ending_ && (interrupted_ || WIFSIGNALED(*status_))) || census.recount().empty();
-  }
-
-  void ask_forsaken_wards() {
-    const std::vector<Descendant>& members = census.recount();
-    const auto is_gone = [&](pid_t id) {
-      return std::ranges::find(members, id, &Descendant::id) == members.end();
-    };
-    for (const Descendant& member : members) {
-      const auto ward = guardians_.find(member.id);
-      if (ward == guardians_.end() || !is_gone(ward->second)) continue;
-      signal_one_of_all(member.id, SIGTERM);
-      guardians_.erase(ward);
-    }
   }
 
   void pass_on(int number) {
@@ -272,7 +236,6 @@ class ProcessTree::State {
   bool pausing_ = false;
   bool interrupted_ = false;
   bool ending_ = false;
-  std::map<pid_t, pid_t> guardians_;  // Of the processes that have yet to be asked to end.
 };
 
 ProcessTree::ProcessTree(std::span<const std::string> command)
