@@ -37,7 +37,6 @@ int dispatch(int count, char** arguments) {
   CLI::App app("An RDMA adapter, and the cluster behind it, in user space.", "adverb");
   app.set_version_flag("--version", "adverb " ADVERB_VERSION);
   app.require_subcommand(1);
-  app.allow_windows_style_options(false);
 
   add_run(app, invocation);
   add_env(app);

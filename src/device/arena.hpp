@@ -90,7 +90,7 @@ static_assert(sizeof(QueueRecord) == 2 * kCacheLine);
 struct alignas(kCacheLine) Controls {
   std::atomic<uint64_t> order;  // From `adverb fault`. The owner clears it once it has obeyed.
   Shared<bool> port_down;
-  Shared<bool> wants_wire;  // It is capturing or disturbing packets, so peers should send some.
+  Shared<bool> wants_wire;  // Peers must not take the local path, which has no packets.
 };
 
 class Arena {

@@ -193,7 +193,7 @@ class Commands(Case):
     def test_a_program_is_found_whatever_dots_and_slashes_its_name_has(self) -> None:
         self.shell(f"cp '{BUILD}/tests/bin/scene.exe' scene.v2.exe")
         for name in ("scene.v2", "./scene.v2.exe", '"$PWD"/scene.v2'):
-            self.assertEqual(self.output(f"{ADVERB} run -n 1 {name} echo /x").strip(), "[/x]")
+            self.assertEqual(self.output(f"{ADVERB} run -n 1 -- {name} echo /n").strip(), "[/n]")
 
     def test_what_needs_linux_says_so(self) -> None:
         for words, status in (("env", 1), ("run -- scene echo", 0), ("run --check -- scene", 1),

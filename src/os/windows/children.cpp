@@ -62,10 +62,12 @@ Children::Child Children::start(const Setup& setup) {
           "NUL");
   const HANDLE input = setup.takes_input ? GetStdHandle(STD_INPUT_HANDLE) : nothing.get();
 
-  Spawned child =
-      family.job.start(setup.command, Streams{input, output.writer.get(), errors.writer.get()});
+  // The cores are numbered within this process's processor group, so the child must have that one.
   DWORD_PTR cores = 0;
   for (const uint32_t core : setup.cores) cores |= DWORD_PTR{1} << core;
+  Spawned child =
+      family.job.start(setup.command, Streams{input, output.writer.get(), errors.writer.get()},
+                       cores != 0 ? INHERIT_PARENT_AFFINITY : 0);
   if (cores != 0) SetProcessAffinityMask(child.process.get(), cores);
   child.release();
   family.put(family.processes[child.id] = make_handle(std::move(child.process)));

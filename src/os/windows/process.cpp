@@ -11,7 +11,7 @@ namespace adverb::os {
 namespace {
 
 // Wine sends a write down a pipe of 64 KiB, and ends the thread if a signal cuts that short.
-constexpr uint64_t kLongestWrite = 60 << 10;
+constexpr uint64_t kLongestWineWrite = 60 << 10;
 
 Handle open_self(DWORD access) {
   return make_handle(
@@ -74,7 +74,8 @@ ProcessMemory::ProcessMemory(ProcessIdentity process, uint32_t thread, Handle me
 ProcessMemory::Result ProcessMemory::copy(const CopyList& list, const Copy& copy) {
   if (!is_reachable()) return Result::kFailed;
   const HANDLE process = memory_ ? kernel_of(memory_) : GetCurrentProcess();
-  const uint64_t most = copy.direction == Direction::kWrite ? kLongestWrite : UINT64_MAX;
+  const uint64_t most =
+      copy.direction == Direction::kWrite && is_wine() ? kLongestWineWrite : UINT64_MAX;
   uint64_t there = copy.address;
   for (const CopyList::Piece& piece : std::span(list.pieces_).first(copy.pieces)) {
     std::span rest(reinterpret_cast<std::byte*>(piece.address.load()), piece.length.load());

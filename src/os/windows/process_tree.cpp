@@ -22,6 +22,7 @@ constexpr auto kRecountInterval = std::chrono::milliseconds(200);
 std::vector<CLIENT_ID> threads_of(std::span<const DWORD> processes) {
   static const auto query = reinterpret_cast<decltype(&NtQuerySystemInformation)>(
       find_function("ntdll.dll", "NtQuerySystemInformation"));
+  check(query != nullptr, "finding NtQuerySystemInformation");
   constexpr auto kLengthMismatch = static_cast<NTSTATUS>(0xc0000004);
   static std::vector<std::byte> buffer(64 << 10);
   NTSTATUS status = 0;
@@ -29,19 +30,19 @@ std::vector<CLIENT_ID> threads_of(std::span<const DWORD> processes) {
          kLengthMismatch) {
     buffer.resize(2 * buffer.size());
   }
+  if (!NT_SUCCESS(status)) fail("listing a job's threads", ERROR_GEN_FAILURE);
 
   std::vector<CLIENT_ID> found;
-  for (const std::byte* next = buffer.data(); NT_SUCCESS(status);) {
+  for (const std::byte* next = buffer.data();;) {
     const auto& process = *reinterpret_cast<const SYSTEM_PROCESS_INFORMATION*>(next);
     const auto* const first = reinterpret_cast<const SYSTEM_THREAD_INFORMATION*>(&process + 1);
     if (std::ranges::count(processes, HandleToULong(process.UniqueProcessId)) != 0) {
       for (const auto& thread : std::span(first, process.NumberOfThreads))
         found.push_back(thread.ClientId);
     }
-    if (process.NextEntryOffset == 0) break;
+    if (process.NextEntryOffset == 0) return found;
     next += process.NextEntryOffset;
   }
-  return found;
 }
 
 }  // namespace

@@ -146,12 +146,11 @@ JobObject::JobObject() : job_(own(CreateJobObjectW(nullptr, nullptr), "making a 
         "making a job object");
 }
 
-Spawned JobObject::start(std::span<const std::string> command,
-                         std::optional<Streams> streams) const {
+Spawned JobObject::start(std::span<const std::string> command, std::optional<Streams> streams,
+                         DWORD flags) const {
   add_own_folder_to_path();
-  // Otherwise it could get another processor group, or a console window of its own.
-  const DWORD like_this = INHERIT_PARENT_AFFINITY | (GetConsoleCP() == 0 ? DETACHED_PROCESS : 0);
-  return spawn(command, streams, CREATE_SUSPENDED | like_this, nullptr, job_.get());
+  if (GetConsoleCP() == 0) flags |= CREATE_NO_WINDOW;  // It would open a console of its own.
+  return spawn(command, streams, flags | CREATE_SUSPENDED, nullptr, job_.get());
 }
 
 // The list starts with two counts, which take the room of one entry.

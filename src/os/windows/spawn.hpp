@@ -35,7 +35,8 @@ class JobObject {
 
   // As spawn(). The child is a member from its first moment, and is suspended until release(), so
   // that it can be bound to cores first.
-  Spawned start(std::span<const std::string> command, std::optional<Streams> streams) const;
+  Spawned start(std::span<const std::string> command, std::optional<Streams> streams,
+                DWORD flags = 0) const;
   std::vector<DWORD> members() const;
   void end(UINT code) const { TerminateJobObject(job_.get(), code); }
 

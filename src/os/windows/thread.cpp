@@ -55,10 +55,8 @@ std::thread start_background_thread(const char* /*name*/, std::function<void()> 
   return std::thread(std::move(body));
 }
 
-ThreadFence::ThreadFence() {
-  // Wine has the function, but it does nothing there.
-  available_ = GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "wine_get_version") == nullptr;
-}
+// Wine has the function, but it does nothing there.
+ThreadFence::ThreadFence() : available_(!is_wine()) {}
 
 void ThreadFence::operator()() { FlushProcessWriteBuffers(); }
 

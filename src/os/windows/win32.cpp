@@ -34,6 +34,12 @@ KernelHandle own(HANDLE handle, const char* what) {
   return KernelHandle(handle);
 }
 
+bool is_wine() {
+  static const bool answer =
+      GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "wine_get_version") != nullptr;
+  return answer;
+}
+
 std::wstring widen(std::string_view text) {
   std::wstring wide(text.size(), 0);
   wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), static_cast<int>(text.size()),

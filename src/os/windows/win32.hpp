@@ -34,6 +34,8 @@ KernelHandle adopt(HANDLE handle);
 // and this throws.
 KernelHandle own(HANDLE handle, const char* what);
 
+bool is_wine();
+
 std::wstring widen(std::string_view text);
 std::string narrow(std::wstring_view text);
 

@@ -32,6 +32,7 @@ std::string_view working_folder(PathBuffer& buffer) {
 int enter_deleted_copy(const std::string& folder) {
   std::error_code error;
   std::string unique = std::filesystem::temp_directory_path(error) / "XXXXXX";
+  if (!error) unique = std::filesystem::absolute(unique, error);
   if (error) return errno = error.value(), -1;
   if (mkdtemp(unique.data()) == nullptr) return -1;
   const std::string copy = fmt::format("{}/{}{}", unique, kRootLabel, folder);
