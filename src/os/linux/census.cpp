@@ -51,7 +51,7 @@ void Census::sample_afresh(Clock::duration enough) {
     const auto old = std::ranges::lower_bound(before, member.id, {}, &Sample::id);
     const bool known = old != before.end() && old->id == member.id;
     const auto used = known ? member.cpu_time - old->cpu_time : member.cpu_time;
-    const bool busy = !member.runnable_threads.empty() || used > enough;
+    const bool busy = member.runnable || used > enough;
     samples_.push_back({member.id, member.cpu_time, busy});
     if (busy) busy_cores_ |= member.cores;
   }

@@ -33,23 +33,19 @@ struct TaskStatus {
   pid_t group = 0;
   pid_t session = 0;
   uint64_t caught_signals = 0;
-  uint32_t core = 0;
 };
 
 TaskStatus read_status(pid_t process, pid_t thread) {
+  constexpr int kFieldsBeforeCaughtSignals = 27;  // After the session; see proc(5).
   const std::string text = read_proc(process, thread, "stat");
   const size_t name_end = text.rfind(')');
   if (name_end == std::string::npos) return {};
   const size_t name_start = text.find('(') + 1;
   TaskStatus status{text.substr(name_start, name_end - name_start)};
   std::istringstream fields(text.substr(name_end + 1));
-  fields >> status.state >> status.parent >> status.group >> status.session;
-  const auto skip = [&](int count) -> std::istream& {  // See proc(5).
-    for (fields >> std::ws; count > 0; --count) fields.ignore(text.size(), ' ');
-    return fields;
-  };
-  skip(27) >> status.caught_signals;
-  skip(4) >> status.core;
+  fields >> status.state >> status.parent >> status.group >> status.session >> std::ws;
+  for (int field = 0; field < kFieldsBeforeCaughtSignals; ++field) fields.ignore(text.size(), ' ');
+  fields >> status.caught_signals;
   return status;
 }
 
@@ -69,6 +65,17 @@ std::vector<pid_t> threads_of(pid_t process) {
 void add_children(pid_t process, pid_t thread, std::vector<pid_t>& found) {
   std::istringstream children(read_proc(process, thread, "children"));
   for (pid_t child = 0; children >> child;) found.push_back(child);
+}
+
+CoreSet cores_open_to(pid_t thread) {
+  static_assert(sizeof(CoreSet) == sizeof(cpu_set_t));
+  cpu_set_t mask;
+  if (sched_getaffinity(thread, sizeof mask, &mask) != 0) {
+    return errno == ESRCH ? CoreSet() : ~CoreSet();  // Else the machine has more than a set holds.
+  }
+  CoreSet cores;
+  std::memcpy(static_cast<void*>(&cores), &mask, sizeof mask);
+  return cores;
 }
 
 // A broker that the tree starts is orphaned into it, but serves other trees too.
@@ -101,11 +108,11 @@ std::vector<Descendant> find_descendants() {
     for (const pid_t thread : threads_of(id)) {
       const char state = thread == id ? first.state : read_status(id, thread).state;
       process.stopped |= is_stop_state(state);
-      if (state == 'R') process.runnable_threads.push_back(thread);
+      if (state == 'R') process.cores |= cores_open_to(thread);
       add_children(id, thread, found);
     }
-    for (const pid_t thread : process.runnable_threads) process.cores |= cores_open_to(thread);
-    if (process.cores.none()) process.cores = cores_open_to(id);
+    process.runnable = process.cores.any();
+    if (!process.runnable) process.cores = cores_open_to(id);
     process.cpu_time = cpu_time_of(id).value_or(std::chrono::nanoseconds());
     descendants.push_back(process);
   }
@@ -117,22 +124,6 @@ std::optional<std::chrono::nanoseconds> cpu_time_of(pid_t process) {
   timespec time{};
   if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &time) != 0) return {};
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
-std::optional<uint32_t> core_of(pid_t process, pid_t thread) {
-  const TaskStatus status = read_status(process, thread);
-  return status.state == 'R' ? std::optional(status.core) : std::nullopt;
-}
-
-CoreSet cores_open_to(pid_t thread) {
-  static_assert(sizeof(CoreSet) == sizeof(cpu_set_t));
-  cpu_set_t mask;
-  if (sched_getaffinity(thread, sizeof mask, &mask) != 0) {
-    return errno == ESRCH ? CoreSet() : ~CoreSet();  // Else the machine has more than a set holds.
-  }
-  CoreSet cores;
-  std::memcpy(static_cast<void*>(&cores), &mask, sizeof mask);
-  return cores;
 }
 
 pid_t parent_of(pid_t process) { return read_status(process, process).parent; }

@@ -18,7 +18,7 @@ struct Descendant {
   pid_t session;
   bool stopped;
   bool catches_continue;
-  std::vector<pid_t> runnable_threads;
+  bool runnable;  // Some thread is.
   CoreSet cores;  // Those open to its runnable threads, or else to its first.
   std::chrono::nanoseconds cpu_time;
 };
@@ -31,9 +31,6 @@ std::vector<Descendant> find_descendants();
 
 // Nothing if the process has gone.
 std::optional<std::chrono::nanoseconds> cpu_time_of(pid_t process);
-// The core that a thread runs on or waits for. Nothing if it does neither.
-std::optional<uint32_t> core_of(pid_t process, pid_t thread);
-CoreSet cores_open_to(pid_t thread);
 bool is_stopped_or_gone(pid_t process);
 // 0 if it has gone, or its parent is outside this PID namespace.
 pid_t parent_of(pid_t process);

@@ -16,7 +16,6 @@
 #include "os/linux/group_anchor.hpp"
 #include "os/linux/hold.hpp"
 #include "os/linux/signal_to_all.hpp"
-#include "os/linux/spread.hpp"
 
 namespace adverb::os {
 namespace {
@@ -116,7 +115,6 @@ class ProcessTree::State {
   // Returns whether any process had to be stopped.
   bool hold(bool spare_launchers) {
     const std::vector<Descendant>& members = census.recount();
-    if (holds_.empty()) before_stop = members;
     const auto age = Clock::now() - started_;
     bool found = false;
     for (const Descendant& member : members) {
@@ -172,7 +170,6 @@ class ProcessTree::State {
 
   Handle signals;
   Census census;
-  std::vector<Descendant> before_stop;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -256,12 +253,7 @@ void ProcessTree::suspend() {
   }
 }
 
-void ProcessTree::resume() {
-  if (!state_->holds_any()) return;
-  state_->release();
-  spread_over_cores(state_->before_stop);
-}
-
+void ProcessTree::resume() { state_->release(); }
 void ProcessTree::pause() { state_->pause(); }
 
 void ProcessTree::ask_to_end() { state_->ask_to_end(); }
