@@ -1,8 +1,10 @@
 #include "adapter/adapter.hpp"
 
+#include <bit>
 #include <random>
 
 #include "inspect/log.hpp"
+#include "os/cores.hpp"
 #include "path/rtl/rtl_path.hpp"
 
 namespace adverb::adapter {
@@ -136,6 +138,20 @@ std::optional<uint64_t> Adapter::apply(const device::Atomic& atomic,
 uint32_t Adapter::back(device::Segment memory, device::Access access) {
   const bool is_for_peers = (access & (device::access::kRemote | device::access::kBindWindow)) != 0;
   return is_for_peers ? local_.backings().hold(*address_space_, memory) : 0;
+}
+
+// Two programs that take turns on a core to poll look too hot for the kernel to move, and can stay
+// there beside an idle core for tens of milliseconds. So one moves itself.
+void Adapter::give_way() {
+  constexpr auto kTakenAfter = std::chrono::microseconds(50);
+  const bool may_move = taken_yields_ >= 4 && std::has_single_bit(taken_yields_);
+  lock_.unlock();
+  if (may_move && os::are_cores_enough()) os::leave_core();
+  const Time start = now();
+  os::yield();
+  const bool was_taken = now() - start > kTakenAfter;
+  lock_.lock();
+  taken_yields_ = was_taken ? taken_yields_ + 1 : 0;
 }
 
 void Adapter::cannot_meet(const std::exception& error) {

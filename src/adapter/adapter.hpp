@@ -46,12 +46,9 @@ class Adapter final : device::Host, local::Neighbourhood, inspect::Surroundings,
   // program that finds its CQ empty and then hears of a disconnection concludes that nothing came.
   template <typename Visit>
   uint32_t poll(device::CompletionQueue& cq, uint32_t wanted, Visit visit) {
-    std::unique_lock held(lock_);
-    if (empty_polls_ >= kPatience && empty_polls_ % kPollsPerYield == 0) [[unlikely]] {
-      held.unlock();
-      os::yield();
-      held.lock();
-    }
+    const std::lock_guard held(lock_);
+    if (empty_polls_ >= kPatience && empty_polls_ % kPollsPerYield == 0) [[unlikely]]
+      give_way();
     thread_->note_poll();
     const uint32_t count = cq.poll(wanted, visit);
     empty_polls_ = count == 0 ? empty_polls_ + 1 : 0;
@@ -109,12 +106,14 @@ class Adapter final : device::Host, local::Neighbourhood, inspect::Surroundings,
     return !engine_ && inspector_.admit(envelope, packet);
   }
 
+  [[gnu::noinline]] void give_way();
   void announce(Port::Changes changes) const;
   void add_engine();
   void follow_interfaces();
 
   Lock lock_;
   uint32_t empty_polls_ = 0;
+  uint32_t taken_yields_ = 0;  // In a row, in which another thread ran.
   Settings settings_;
   std::optional<os::InterfaceWatch> interfaces_{std::in_place};
   Port port_;

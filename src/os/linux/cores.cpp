@@ -1,12 +1,18 @@
 #include "os/cores.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sched.h>
+#include <unistd.h>
 
+#include <array>
+#include <cstdio>
 #include <fstream>
 #include <set>
 
+#include "os/handle.hpp"
 #include "os/linux/check.hpp"
+#include "os/linux/uncancellable.hpp"
 
 namespace adverb::os {
 
@@ -25,6 +31,26 @@ std::vector<uint32_t> allowed_cores() {
   cores.reserve(by_first_sibling.size());
   for (const auto& [first, cpu] : by_first_sibling) cores.push_back(cpu);
   return cores;
+}
+
+bool are_cores_enough() {
+  const Uncancellable uncancellable;
+  const Handle file(open("/proc/loadavg", O_RDONLY | O_CLOEXEC));
+  std::array<char, 128> text{};
+  int runnable = 0;
+  cpu_set_t allowed;
+  return read(file.native(), text.data(), text.size() - 1) > 0 &&
+         std::sscanf(text.data(), "%*s %*s %*s %d", &runnable) == 1 &&
+         sched_getaffinity(0, sizeof allowed, &allowed) == 0 && runnable <= CPU_COUNT(&allowed);
+}
+
+void leave_core() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(sched_getcpu(), &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 }  // namespace adverb::os

@@ -1,5 +1,6 @@
 // What only stock verbs programs, Slurm and PMIx use. None of those is found on Windows.
 #include "os/call_stack.hpp"
+#include "os/cores.hpp"
 #include "os/guarded.hpp"
 #include "os/interfaces.hpp"
 #include "os/loader.hpp"
@@ -50,6 +51,9 @@ Guarded guarded_compare_exchange(Guard /*guard*/, uint64_t* /*word*/, uint64_t& 
                                  uint64_t /*desired*/) {
   return Guarded::kUnavailable;
 }
+
+bool are_cores_enough() { return false; }
+void leave_core() {}
 
 UdpSocket UdpSocket::for_group(const IpAddress& /*group*/, uint16_t /*port*/, uint32_t /*index*/) {
   needs_linux("multicast");
