@@ -8,6 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "gang/listing.hpp"
+#include "os/loader.hpp"
 
 namespace adverb::cli {
 
@@ -26,7 +27,8 @@ void add_jobs(CLI::App& app) {
   };
   add_action("suspend", Action::kSuspend, "Stop a job until it is resumed");
   add_action("resume", Action::kResume, "Let a suspended job take turns again");
-  add_action("cancel", Action::kCancel, "End a job: SIGTERM, and after 2 s SIGKILL");
+  add_action("cancel", Action::kCancel,
+             os::kCanPreload ? "End a job: SIGTERM, and after 2 s SIGKILL" : "End a job at once");
 
   command.callback([&command, json] {
     if (!command.get_subcommands().empty()) return;

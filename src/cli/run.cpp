@@ -80,7 +80,8 @@ int run_under_adverb(const RunOptions& options) {
 void add_run(CLI::App& app, Invocation& invocation) {
   const auto options = std::make_shared<RunOptions>();
   CLI::App& command = *app.add_subcommand("run", "Run a program with an RDMA device under it");
-  command.footer("Example: adverb run -- ibv_devinfo");
+  command.footer(os::kCanPreload ? "Example: adverb run -- ibv_devinfo"
+                                 : "Example: adverb run -n 4 -- heat.exe");
   command.positionals_at_end();
   command.add_option("-n,--ranks", options->ranks, "Start this many copies, as the ranks of a job")
       ->type_name("N")

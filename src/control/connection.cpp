@@ -16,8 +16,8 @@ std::vector<std::string> server_command(const Scope& scope, const char* server) 
   const std::optional<std::string> program = os::find_companion("adverb");
   if (!program) {
     throw std::system_error(std::make_error_code(std::errc::no_such_file_or_directory),
-                            fmt::format("cannot start the {}: the adverb command is neither in the "
-                                        "bin folder beside Adverb's library nor on the PATH",
+                            fmt::format("cannot start the {}: the adverb command is not on the "
+                                        "PATH, nor installed with this program or library",
                                         server));
   }
   return {*program, server, "--port", std::to_string(scope.port), "--scope", scope.job};

@@ -128,8 +128,8 @@ Table facts_table(const Result& result) {
   const auto add = [&](const char* name, std::string value) {
     table.rows.push_back({name, std::move(value)});
   };
-  add("topology", fmt::format("{}: {} hosts, {} switches", topology.specification, topology.hosts(),
-                              topology.switches()));
+  add("topology", fmt::format("{}: {} hosts, {} switch{}", topology.specification, topology.hosts(),
+                              topology.switches(), topology.switches() == 1 ? "" : "es"));
   add("link", fmt::format("{}, MTU {}, {} adapter", scenario.link_name(), bytes(scenario.mtu),
                           scenario.adapter.name));
   add("workload", describe_workload(workload));

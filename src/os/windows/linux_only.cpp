@@ -23,7 +23,7 @@ namespace {
 }  // namespace
 
 std::string preloadable_name(const std::filesystem::path& /*library*/) {
-  needs_linux("preloading Adverb under a program");
+  throw std::runtime_error("preloading Adverb under a program needs Linux");
 }
 std::optional<std::string> preload_obstacle(const std::string& /*name*/) { return std::nullopt; }
 
