@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include <bitset>
-#include <ranges>
 #include <string>
 #include <vector>
 
@@ -14,8 +13,7 @@ namespace {
 using Array = std::vector<std::string>;
 using Arrays = std::vector<Array>;
 
-// Every size of job, to just past a power of two.
-constexpr auto kSizes = std::views::iota(Rank{1}, Rank{67});
+constexpr Rank kMostRanks = 66;  // Just past a power of two.
 
 std::string label(Rank rank, size_t index) {
   return std::to_string(rank) + "." + std::to_string(index) + " ";
@@ -65,7 +63,7 @@ void expect_matched(const Collective& collective, uint32_t round) {
 }
 
 TEST(Schedule, EverySendMeetsAReceiveOfItsLengthInTheSameRound) {
-  for (const Rank ranks : kSizes) {
+  for (Rank ranks = 1; ranks <= kMostRanks; ++ranks) {
     for (int algorithm = 0; algorithm < 6; ++algorithm) {
       for (const size_t count : {0, 1, 67, 999}) {
         SCOPED_TRACE(testing::Message() << ranks << " ranks, " << algorithm << ", " << count);
@@ -79,7 +77,7 @@ TEST(Schedule, EverySendMeetsAReceiveOfItsLengthInTheSameRound) {
 }
 
 TEST(Barrier, NoRankLeavesBeforeItHasHeardFromAll) {
-  for (const Rank ranks : kSizes) {
+  for (Rank ranks = 1; ranks <= kMostRanks; ++ranks) {
     const Collective barrier{Algorithm::kBarrier, ranks};
     std::vector<std::bitset<128>> heard(ranks);
     for (Rank rank = 0; rank < ranks; ++rank) heard[rank].set(rank);
@@ -100,7 +98,7 @@ TEST(Barrier, TakesLogarithmicRounds) {
 }
 
 TEST(AllReduce, EveryRankCombinesAllInRankOrderAlongOneTree) {
-  for (const Rank ranks : kSizes) {
+  for (Rank ranks = 1; ranks <= kMostRanks; ++ranks) {
     for (const size_t count : {1, 2, 19}) {
       const Arrays before = labelled(ranks, count);
       const Arrays result = run({Algorithm::kShortAllReduce, ranks, count}, before);
@@ -126,7 +124,7 @@ TEST(AllReduce, TheLongOneSendsUnderTwiceTheArray) {
 }
 
 TEST(Broadcast, EveryRankEndsWithTheRootsElements) {
-  for (const Rank ranks : kSizes) {
+  for (Rank ranks = 1; ranks <= kMostRanks; ++ranks) {
     const Arrays before = labelled(ranks, 3);
     for (Rank root = 0; root < ranks; ++root)
       ASSERT_EQ(run({Algorithm::kBroadcast, ranks, 3, root}, before), Arrays(ranks, before[root]));
@@ -134,7 +132,7 @@ TEST(Broadcast, EveryRankEndsWithTheRootsElements) {
 }
 
 TEST(AllGather, EveryRankEndsWithEveryBlock) {
-  for (const Rank ranks : kSizes) {
+  for (Rank ranks = 1; ranks <= kMostRanks; ++ranks) {
     Array gathered(2 * ranks);
     for (size_t index = 0; index < gathered.size(); ++index)
       gathered[index] = label(index / 2, index);
@@ -144,7 +142,7 @@ TEST(AllGather, EveryRankEndsWithEveryBlock) {
 }
 
 TEST(AllToAll, TransposesTheBlocks) {
-  for (const Rank ranks : kSizes) {
+  for (Rank ranks = 1; ranks <= kMostRanks; ++ranks) {
     const Arrays result = run({Algorithm::kAllToAll, ranks, 2}, labelled(ranks, 2 * ranks));
     for (Rank to = 0; to < ranks; ++to) {
       for (Rank from = 0; from < ranks; ++from)
