@@ -138,7 +138,9 @@ bool PortGroup::open() {
 
 void PortGroup::take_over(SessionId session, uint32_t index, os::Handle vault) {
   if (!vault_) {
-    vault_.emplace(std::move(vault));
+    os::Vault offered(std::move(vault));
+    offered.at(0);  // If the port cannot be had yet, this throws before anything has changed.
+    vault_ = std::move(offered);
     for (size_ = 1; vault_->at(size_); ++size_) unaccounted_.insert(size_);
     start_receiving();
   }

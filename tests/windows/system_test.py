@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import signal
 import subprocess
 import time
 import unittest
@@ -36,6 +35,7 @@ class Case(ShellCase):
         """Start a job that goes on until stop(), and wait until its ranks have met."""
         job = self.launch(f"{before} {ADVERB} run {options} -- scene compute 1000000")
         self.wait_until((self.folder / "started").exists)
+        self.assertTrue(self.ranks())
         return job
 
     def stop(self, job: subprocess.Popen[str]) -> list[int]:
@@ -45,13 +45,12 @@ class Case(ShellCase):
         self.assertEqual(wrong, 0)
         return moments
 
-    def processes(self, pattern: str) -> list[int]:
-        """Those of this test's own PID namespace, as Linux numbers them."""
-        table = self.shell("ps -eo pid,stat,args")
-        return list(map(int, re.findall(rf"(?m)^ *(\d+) [^Z]\S* +[A-Z]:.*{pattern}", table)))
+    def ranks(self) -> list[str]:
+        """The live ones in this test's own PID namespace, as Linux numbers them."""
+        return re.findall(r"(?m)^ *(\d+) [^Z]\S* +scene", self.shell("ps -eo pid,stat,comm"))
 
     def await_no_ranks(self) -> None:
-        self.wait_until(lambda: "scene.exe" not in self.shell("ps -eo stat,comm | grep -v ^Z"))
+        self.wait_until(lambda: not self.ranks())
 
 
 class Units(Case):
@@ -83,9 +82,10 @@ class Library(Case):
 
     def test_traffic_on_the_wire_outlives_the_broker_that_relays_it(self) -> None:
         job = self.compute("-n 2 --path roce", before="ADVERB_SCOPE=relay ADVERB_PORT=5000")
-        [broker] = self.processes("broker .*relay")
-        os.kill(broker, signal.SIGKILL)
-        self.wait_until(lambda: set(self.processes("broker .*relay")) - {broker})
+        [broker] = re.findall(r'"adverb.exe",pid=(\d+)', self.shell("ss -ulpn 'sport = 5000'"))
+        # Wine never frees the port of a process that was killed in the middle of a receive.
+        ranks = " ".join(self.ranks())
+        self.shell(f"kill -STOP {ranks}; sleep 1; kill -KILL {broker}; kill -CONT {ranks}")
         self.stop(job)
 
     def test_a_killed_rank_is_named(self) -> None:
