@@ -57,11 +57,9 @@ void become(std::span<const std::string> command) {
 
 // The library is linked into its program, so the search starts beside that.
 std::optional<std::string> find_companion(const std::string& name) {
-  const std::wstring path = system_text([&](wchar_t* text, DWORD size) -> DWORD {
-    const std::wstring folders = this_program().parent_path().wstring() + L";" +
-                                 widen(environment_variable("PATH").value_or(""));
-    return SearchPathW(folders.c_str(), widen(name).c_str(), L".exe", size, text, nullptr);
-  });
+  const std::wstring folders = this_program().parent_path().wstring() + L";" +
+                               widen(environment_variable("PATH").value_or(""));
+  const std::wstring path = search_for(name, folders.c_str());
   return path.empty() ? std::nullopt : std::optional(narrow(path));
 }
 

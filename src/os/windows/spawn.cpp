@@ -20,13 +20,6 @@ std::string quoted_word(const std::string& word) {
   return quoted.append(backslashes, '\\') + '"';
 }
 
-std::wstring search_for(const std::string& name) {
-  std::wstring path(UNICODE_STRING_MAX_CHARS, 0);
-  path.resize(
-      SearchPathW(nullptr, widen(name).c_str(), L".exe", path.size(), path.data(), nullptr));
-  return path;
-}
-
 // Windows would hand a batch file to cmd, which takes parts of its arguments for commands. So only
 // what is an executable is run. The name decides first, since GetBinaryType fails on some network
 // shares and on the Store's aliases.
@@ -96,6 +89,13 @@ BOOL WINAPI note_interrupt(DWORD kind) {
 }
 
 }  // namespace
+
+std::wstring search_for(const std::string& name, const wchar_t* folders) {
+  std::wstring path(UNICODE_STRING_MAX_CHARS + 1, 0);
+  path.resize(
+      SearchPathW(folders, widen(name).c_str(), L".exe", path.size(), path.data(), nullptr));
+  return path;
+}
 
 std::string command_line(std::span<const std::string> words) {
   std::string line;

@@ -9,6 +9,9 @@
 
 namespace adverb::os {
 
+// Looks in a list of folders like the PATH, or else where Windows would. Empty if it is not found.
+std::wstring search_for(const std::string& name, const wchar_t* folders = nullptr);
+
 // Quoted so that the C runtime splits it into the same words.
 std::string command_line(std::span<const std::string> words);
 
