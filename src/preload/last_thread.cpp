@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -27,8 +28,7 @@ bool has_only_our_threads() {
 }
 
 // A thread of its own calls exit, since the program's handlers may need the service thread.
-void start_watching(void* process) noexcept try {
-  if (reinterpret_cast<intptr_t>(process) != getpid()) return;  // A fork has copied the key.
+void start_watching() noexcept try {
   sigset_t signals;
   pthread_sigmask(SIG_SETMASK, nullptr, &signals);
   os::start_background_thread("adverb-exit", [signals] {
@@ -42,13 +42,29 @@ void start_watching(void* process) noexcept try {
   // There is no room for a thread.
 }
 
+// There are two, in either order: the main thread has ended, and the adapter has been made.
+constinit std::atomic<int> reasons_to_watch{0};
+constinit pthread_key_t main_thread_key = 0;
+
+void add_reason_to_watch() {
+  if (++reasons_to_watch == 2) start_watching();
+}
+
+void mark_main_thread() { pthread_setspecific(main_thread_key, &main_thread_key); }
+
+// A key's destructor runs however its thread ends, unless that calls exit. The thread that forks is
+// the child's main one.
+[[gnu::constructor]] void follow_main_thread() {
+  if (pthread_key_create(&main_thread_key, [](void*) { add_reason_to_watch(); }) != 0) return;
+  mark_main_thread();
+  pthread_atfork(nullptr, nullptr, [] {
+    reasons_to_watch = 0;
+    mark_main_thread();
+  });
+}
+
 }  // namespace
 
-// A key's destructor runs however a thread ends, the main one included, unless it calls exit.
-void exit_after_last_thread() {
-  pthread_key_t key = 0;
-  if (pthread_key_create(&key, start_watching) == 0)
-    pthread_setspecific(key, reinterpret_cast<void*>(intptr_t{getpid()}));
-}
+void exit_after_last_thread() { add_reason_to_watch(); }
 
 }  // namespace adverb::preload

@@ -4,7 +4,7 @@
 
 namespace adverb::preload {
 
-// For the thread that has just made the adapter. It costs nothing for as long as that thread lives.
+// Once for each adapter. It costs nothing for as long as the main thread lives.
 void exit_after_last_thread();
 
 }  // namespace adverb::preload

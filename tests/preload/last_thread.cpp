@@ -1,10 +1,14 @@
 // last_thread OPENER LAST: a program of two threads, "main" and "worker", neither of which calls
-// exit. OPENER opens the device, and LAST uses it once the other has ended.
+// exit. OPENER opens the device, and LAST uses it once the other has ended. The OPENER "child" is
+// forked by the worker, and ends as a thread does.
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <string_view>
 #include <thread>
 
@@ -37,6 +41,8 @@ void outlive(pthread_t other) {
 
 void* work(void* /*unused*/) {
   if (opener == "worker") transfer("first");
+  if (opener == "child" && fork() == 0) return transfer("child"), nullptr;
+  wait(nullptr);
   if (last == "worker") outlive(main_thread);
   return nullptr;
 }
@@ -51,6 +57,10 @@ int main(int /*count*/, char** words) {
   if (opener == "main") transfer("first");
   pthread_t worker;
   pthread_create(&worker, nullptr, work, nullptr);
-  if (last == "main") outlive(worker);
+  if (last == "main") {
+    outlive(worker);
+    std::printf("%td threads\n",
+                std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}));
+  }
   pthread_exit(nullptr);
 }
