@@ -49,7 +49,10 @@ void leave_core() {
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2) return;
   cpu_set_t others = allowed;
   CPU_CLR(sched_getcpu(), &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0)
+  if (sched_setaffinity(0, sizeof others, &others) != 0) return;
+  // Moving takes a while. If somebody has bound the thread meanwhile, that stands.
+  cpu_set_t now;
+  if (sched_getaffinity(0, sizeof now, &now) != 0 || CPU_EQUAL(&now, &others))
     sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
