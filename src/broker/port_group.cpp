@@ -46,7 +46,7 @@ PortGroup::PortGroup(Server& server, Directory& directory, uint16_t port)
     serve_request(session, request.slot);
   });
   server.on<control::RestorePort>([this](SessionId session, const auto& request, Message& message) {
-    take_over(session, request.index, message.take_handle(0));
+    restore(session, request.index, message.take_handle(0));
   });
   directory.on_slot_added([this](SessionId session) {
     if (assigned_.contains(session)) update_steering();
@@ -81,11 +81,12 @@ void PortGroup::on_leave(SessionId session) {
 }
 
 Time PortGroup::advance(Time now) {
+  if (is_taking_over()) take_over();
   for (Waiter& waiter : std::exchange(waiters_, {})) {
     if (!try_to_grant(waiter)) waiters_.push_back(std::move(waiter));
   }
   if (vault_ && assigned_.empty() && unaccounted_.empty() && !needed_()) close();
-  return waiters_.empty() ? kNever : now + std::chrono::milliseconds(10);
+  return waiters_.empty() && !is_taking_over() ? kNever : now + std::chrono::milliseconds(10);
 }
 
 void PortGroup::serve_request(SessionId asker, control::Slot slot) {
@@ -107,7 +108,7 @@ bool PortGroup::try_to_grant(const Waiter& waiter) {
       // It has died, and needs none.
     } else if (!member->second.restored) {
       if (server_.now() < waiter.give_up_at) return false;  // It may have a socket already.
-    } else if (vault_ || open()) {
+    } else if (own_ || (!vault_ && open())) {
       assign(waiter.session);
     } else if (!can_bind(port_, Sharing::kGroup)) {
       result = {EADDRINUSE, port_held_by(port_, "another user, another program or Soft-RoCE")};
@@ -136,17 +137,24 @@ bool PortGroup::open() {
   return true;
 }
 
-void PortGroup::take_over(SessionId session, uint32_t index, os::Handle vault) {
-  if (!vault_) {
-    os::Vault offered(std::move(vault));
-    offered.at(0);  // If the port cannot be had yet, this throws before anything has changed.
-    vault_ = std::move(offered);
-    for (size_ = 1; vault_->at(size_); ++size_) unaccounted_.insert(size_);
-    start_receiving();
-  }
+void PortGroup::restore(SessionId session, uint32_t index, os::Handle vault) {
+  if (!vault_ && !vault) throw std::runtime_error("there was no room for a vault");
+  if (!vault_) vault_.emplace(std::move(vault));
   unaccounted_.erase(index);
   assigned_[session] = index;
+  is_taking_over() ? take_over() : update_steering();
+}
+
+void PortGroup::take_over() try {
+  for (size_ = 0; vault_->at(size_);) ++size_;
+  start_receiving();
+  for (uint32_t index = 1; index < size_; ++index) {
+    if (!spare_.contains(index)) unaccounted_.insert(index);
+  }
+  for (const auto& [session, index] : assigned_) unaccounted_.erase(index);
   update_steering();
+} catch (const std::system_error&) {
+  // Where socket 0 closes with its broker, the port may not be free yet. advance() tries again.
 }
 
 void PortGroup::start_receiving() {
@@ -191,6 +199,7 @@ uint32_t PortGroup::free_index() {
 }
 
 void PortGroup::update_steering() {
+  if (!own_) return;
   os::Steering steering{wire::kDestinationQpOffset - 1, control::kSlotShift,
                         control::kSlotCount - 1};
   for (uint16_t slot = 0; slot < control::kSlotCount; ++slot) {

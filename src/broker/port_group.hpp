@@ -51,7 +51,9 @@ class PortGroup : public Service {
   void serve_request(SessionId asker, control::Slot slot);
   bool try_to_grant(const Waiter& waiter);
   bool open();
-  void take_over(SessionId session, uint32_t index, os::Handle vault);
+  void restore(SessionId session, uint32_t index, os::Handle vault);
+  bool is_taking_over() const { return vault_ && !own_; }
+  void take_over();
   void start_receiving();
   void receive();
   void assign(SessionId session);

@@ -2,39 +2,40 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <csignal>
 #include <functional>
 
 #include "control/client.hpp"
 #include "device/arena.hpp"
+#include "os/poller.hpp"
+#include "os/process.hpp"
 #include "os/shared_memory.hpp"
+#include "os/thread.hpp"
+#include "support/kill.hpp"
 
 namespace adverb::test {
 
-inline constexpr int kPatienceMilliseconds = 20'000;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
-inline bool readable(const os::Handle& handle, int milliseconds = kPatienceMilliseconds) {
-  pollfd watched{.fd = handle.native(), .events = POLLIN};
-  return poll(&watched, 1, milliseconds) == 1;
+inline constexpr Clock::duration kPatience = 20s;
+
+inline bool readable(const os::Handle& handle, Clock::duration patience = kPatience) {
+  os::Poller poller;
+  poller.add(handle, 0);
+  return !poller.wait(Clock::now() + patience).empty();
 }
 
 inline bool eventually(const std::function<bool()>& condition) {
-  for (int waited = 0; waited < kPatienceMilliseconds; ++waited, usleep(1000)) {
+  for (const auto deadline = Clock::now() + kPatience; Clock::now() < deadline;) {
     if (condition()) return true;
+    os::sleep_for(1ms);
   }
   return false;
 }
 
-inline ino_t identity(const os::Handle& handle) {
-  struct stat status {};
-  fstat(handle.native(), &status);
-  return status.st_ino;
+inline bool has_ended(uint32_t process) {
+  return os::ProcessIdentity{process, os::ProcessIdentity::own().numbering}.is_halted();
 }
 
 inline os::Handle new_file() { return os::create_shared_memory("test", device::Arena::kBytes); }
@@ -50,67 +51,19 @@ struct Member {
   control::Client client;
 };
 
-// A process that runs `body`, which gives a number to `report`. It then waits to be killed.
-class Child {
- public:
-  using Report = std::function<void(uint32_t)>;
-
-  explicit Child(const std::function<void(const Report&)>& body) {
-    std::array<int, 2> ends{};
-    EXPECT_EQ(pipe(ends.data()), 0);
-    const os::Handle from(ends[0]);
-    os::Handle to(ends[1]);
-    process_ = fork();
-    if (process_ == 0) {
-      try {
-        body([&](uint32_t value) {
-          if (write(to.native(), &value, sizeof value) > 0) pause();
-        });
-      } catch (const std::exception& error) {
-        std::fprintf(stderr, "child: %s\n", error.what());
-      }
-      _exit(1);
-    }
-    to = {};
-    EXPECT_EQ(read(from.native(), &reported_, sizeof reported_), sizeof reported_);
-  }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-  ~Child() { end(); }
-
-  uint32_t reported() const { return reported_; }
-  void stop() const {
-    kill(process_, SIGSTOP);
-    waitpid(process_, nullptr, WUNTRACED);
-  }
-  void resume() const { kill(process_, SIGCONT); }
-  void end() {
-    if (process_ <= 0) return;
-    kill(process_, SIGKILL);
-    waitpid(std::exchange(process_, 0), nullptr, 0);
-  }
-
- private:
-  pid_t process_ = 0;
-  uint32_t reported_ = 0;
-};
-
 class BrokerTest : public testing::Test {
  protected:
-  pid_t broker_process() const {
+  uint32_t broker_process() const {
     return os::LocalSocket::connect(scope_.broker_name()).value().peer().process;
   }
-  os::Handle broker_exit_notice() const {
-    return os::Handle(syscall(SYS_pidfd_open, broker_process(), 0));
-  }
   void kill_broker() const {
-    const os::Handle exited = broker_exit_notice();
-    kill(broker_process(), SIGKILL);
-    ASSERT_TRUE(readable(exited));
+    const uint32_t broker = broker_process();
+    kill_process(broker);
+    ASSERT_TRUE(eventually([&] { return has_ended(broker); }));
   }
 
   static inline uint16_t next_port = 5000;
-  control::Scope scope_{"test-" + std::to_string(getpid()), next_port++};
+  control::Scope scope_{"test-" + std::to_string(os::ProcessIdentity::own().id), next_port++};
 };
 
 }  // namespace adverb::test

@@ -1,0 +1,86 @@
+// Stand-ins for processes that share the UDP port, and packets for them.
+#pragma once
+
+#include <list>
+
+#include "broker/fixture.hpp"
+#include "control/port_share.hpp"
+#include "os/udp_socket.hpp"
+#include "wire/gid.hpp"
+#include "wire/packet.hpp"
+
+namespace adverb::test {
+
+inline constexpr Gid kLoopback4 = Gid::from_ipv4({127, 0, 0, 1});
+inline constexpr Gid kLoopback6{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
+
+struct Sharer : Member {
+  using Member::Member;
+
+  QpNumber number() const { return first_number(claim.slot()); }
+  // The destination of the next packet.
+  std::optional<QpNumber> receive() {
+    std::vector<std::byte> buffer(os::UdpSocket::kReceiveBytes);
+    os::Datagrams datagram;
+    if (!readable(socket.value().handle()) || socket->receive({&datagram, 1}, buffer) != 1) {
+      return std::nullopt;
+    }
+    return wire::decode(datagram.bytes).value().headers.destination;
+  }
+
+  std::optional<os::UdpSocket> socket;
+  control::PortShare share{client,
+                           [this](os::Handle handle) { socket.emplace(std::move(handle)); }};
+};
+
+class PortGroup : public BrokerTest {
+ protected:
+  Sharer& add_sharer() {
+    Sharer& sharer = sharers_.emplace_back(scope_);
+    sharer.share.acquire();
+    return sharer;
+  }
+
+  void send_to(QpNumber destination, const Gid& address = kLoopback4) {
+    std::array<std::byte, wire::kMaxHeaderBytes> buffer{};
+    const os::Datagrams datagram{{address.bytes, address.bytes, scope_.port},
+                                 wire::encode({.destination = destination}, {}, buffer.data())};
+    ASSERT_EQ(sender_.send({&datagram, 1}).count, 1U);
+  }
+
+  void expect_each_gets_its_own() {
+    for (const Gid& address : {kLoopback4, kLoopback6}) {
+      send_to(kManagementQp, address);
+      for (Sharer& sharer : sharers_) send_to(sharer.number(), address);
+      for (Sharer& sharer : sharers_) EXPECT_EQ(sharer.receive(), sharer.number());
+    }
+  }
+
+  // Returns once the broker has dealt with everything that `member` has said.
+  static void rejoin(Member& member) {
+    member.client.service();
+    member.client.introduce(member.claim.slot());
+  }
+
+  void remove_first_sharer() {
+    const control::Slot slot = sharers_.front().claim.slot();
+    sharers_.pop_front();
+    Member witness(scope_);
+    ASSERT_TRUE(eventually(
+        [&] { return witness.client.introduce(slot).presence == control::Presence::kAbsent; }));
+  }
+
+  bool port_is_free() const {
+    try {
+      os::UdpSocket::bind(scope_.port);
+      return true;
+    } catch (const std::system_error&) {
+      return false;
+    }
+  }
+
+  os::UdpSocket sender_ = os::UdpSocket::for_sending();
+  std::list<Sharer> sharers_;
+};
+
+}  // namespace adverb::test
