@@ -9,6 +9,7 @@
 #include <span>
 
 #include "device/limits.hpp"
+#include "os/copy.hpp"
 
 namespace adverb::device {
 
@@ -24,16 +25,6 @@ struct Segment {
 
 inline Segment segment_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<uint64_t>(bytes.data()), bytes.size()};
-}
-
-// memcpy, without the call for the lengths that small messages have.
-inline void copy_bytes(std::byte* to, const std::byte* from, size_t length) {
-  if (length >= 8 && length <= 16) {
-    std::memcpy(to, from, 8);
-    std::memcpy(to + length - 8, from + length - 8, 8);
-  } else if (length != 0) {
-    std::memcpy(to, from, length);
-  }
 }
 
 // Copies so that a program which polls the last byte finds all the others in place: first the
@@ -75,14 +66,14 @@ class Segments {
 
   void gather(uint64_t offset, std::span<std::byte> into) const {
     for_each(offset, into.size(), [to = into.data()](Segment piece) mutable {
-      copy_bytes(to, piece.data(), piece.length);
+      os::copy_bytes(to, piece.data(), piece.length);
       to += piece.length;
     });
   }
 
   void scatter(uint64_t offset, std::span<const std::byte> bytes) const {
     for_each(offset, bytes.size(), [from = bytes.data()](Segment piece) mutable {
-      copy_bytes(piece.data(), from, piece.length);
+      os::copy_bytes(piece.data(), from, piece.length);
       from += piece.length;
     });
   }

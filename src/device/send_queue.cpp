@@ -46,7 +46,8 @@ const Refusal* SendQueue::stage(const SendRequest& request, std::span<const Scat
     auto* data = reinterpret_cast<std::byte*>(&entry + 1);
     for (const ScatterEntry& piece : list) {
       if (length + piece.length > max_inline_) return &kInlineTooLong;
-      copy_bytes(data + length, reinterpret_cast<const std::byte*>(piece.address), piece.length);
+      os::copy_bytes(data + length, reinterpret_cast<const std::byte*>(piece.address),
+                     piece.length);
       length += piece.length;
     }
     entry.segment_count = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "os/copy.hpp"
+
 namespace adverb::job {
 namespace {
 
@@ -52,7 +54,7 @@ bool Mailbox::try_write(Peer& to, Queued block) {
   const size_t length = send != nullptr ? send->buffer.size() : 0;
   if (send != nullptr && length <= max_block_bytes && to.has_allowance(length)) {
     if (!to.has_room(length)) return false;
-    std::copy(send->buffer.begin(), send->buffer.end(), to.payload(length).begin());
+    os::copy_bytes(to.payload(length).data(), send->buffer.data(), length);
     to.publish(Block::Kind::kMessage, send->tag, length);
     finish(*send);
     return true;
@@ -137,7 +139,7 @@ bool Mailbox::arrive(Peer& from, Block& block) {
 void Mailbox::deliver(Peer& from, std::span<const std::byte> payload,
                       const std::optional<Offer>& offer, Transfer& receive) {
   if (!offer) {
-    std::copy(payload.begin(), payload.end(), receive.buffer.begin());
+    os::copy_bytes(receive.buffer.data(), payload.data(), payload.size());
     from.release(payload.size());
     return finish(receive);
   }

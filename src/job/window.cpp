@@ -3,6 +3,7 @@
 #include "adverb/window.hpp"
 
 #include "job/collectives/collective.hpp"
+#include "os/copy.hpp"
 
 namespace adverb::detail {
 
@@ -156,7 +157,7 @@ job::PinCache::Pin start_put(WindowState& window, int rank, size_t index,
   if (part.mapped == nullptr) {
     window.write(rank, part.remote.part(offset, data.size()), data, pin);
   } else if (!data.empty()) {
-    std::memmove(part.mapped + offset, data.data(), data.size());
+    os::copy_bytes(part.mapped + offset, data.data(), data.size());
     part.bell->ring();
   }
   return pin;
@@ -210,7 +211,7 @@ void UntypedWindow::get(int rank, size_t index, std::span<std::byte> buffer) {
   if (part.mapped == nullptr) {
     return state_->read(rank, part.remote.part(offset, buffer.size()), buffer);
   }
-  std::memmove(buffer.data(), part.mapped + offset, buffer.size());
+  os::copy_bytes(buffer.data(), part.mapped + offset, buffer.size());
   std::atomic_thread_fence(std::memory_order_acquire);
 }
 

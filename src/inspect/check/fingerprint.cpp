@@ -11,7 +11,7 @@ namespace adverb::inspect {
 Fingerprint::Fingerprint(device::Segment memory, const device::AccessLog& log)
     : memory_(memory), time_(log.position()) {
   if (is_copy()) {
-    device::copy_bytes(copy_.data(), memory.data(), memory.length);
+    os::copy_bytes(copy_.data(), memory.data(), memory.length);
     return;
   }
   for (uint64_t index = 0; index * part_bytes() < memory.length; ++index)

@@ -4,6 +4,7 @@
 
 #include "adverb/collectives.hpp"
 #include "job/runtime.hpp"
+#include "os/copy.hpp"
 #include "schedule/schedule.hpp"
 
 namespace adverb::job {
@@ -22,8 +23,8 @@ struct Purpose {
 
   Kind kind;
   uint64_t bytes = 0;
-  int detail =
-      0;  // A broadcast's root. For a reduction, twice the element's size, plus 1 if it floats.
+  // A broadcast's root. For a reduction, twice the element's size, plus 1 if it floats.
+  int detail = 0;
 
   uint64_t packed() const { return bytes << 20 | static_cast<uint64_t>(detail) << 4 | kind; }
   static Purpose unpack(uint64_t word) {
@@ -82,7 +83,7 @@ class Collective {
 
 // Copies nothing if the bytes are in their place already.
 inline void copy_bytes(std::span<const std::byte> from, std::byte* to) {
-  if (from.data() != to) std::copy(from.begin(), from.end(), to);
+  if (from.data() != to) os::copy_bytes(to, from.data(), from.size());
 }
 
 }  // namespace adverb::job
