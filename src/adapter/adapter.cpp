@@ -1,5 +1,7 @@
 #include "adapter/adapter.hpp"
 
+#include <fmt/core.h>
+
 #include <bit>
 #include <random>
 
@@ -155,9 +157,10 @@ void Adapter::give_way() {
 }
 
 void Adapter::cannot_meet(const std::exception& error) {
-  inspect::tell(std::string("requests to another process of this host must wait: ") + error.what() +
-                "\n  each peer takes a descriptor and 4 GiB of address space; "
-                "see `ulimit -n` and `ulimit -v`");
+  inspect::tell(fmt::format(
+      "requests to another process of this host must wait: {}\n  each peer takes a descriptor and "
+      "{:g} GiB of address space; on Linux, see `ulimit -n` and `ulimit -v`",
+      error.what(), static_cast<double>(device::Arena::kBytes) / (1 << 30)));
 }
 
 void Adapter::follow_interfaces() {

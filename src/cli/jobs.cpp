@@ -8,7 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "gang/listing.hpp"
-#include "os/loader.hpp"
+#include "os/process_tree.hpp"
 
 namespace adverb::cli {
 
@@ -27,8 +27,9 @@ void add_jobs(CLI::App& app) {
   };
   add_action("suspend", Action::kSuspend, "Stop a job until it is resumed");
   add_action("resume", Action::kResume, "Let a suspended job take turns again");
-  add_action("cancel", Action::kCancel,
-             os::kCanPreload ? "End a job: SIGTERM, and after 2 s SIGKILL" : "End a job at once");
+  add_action(
+      "cancel", Action::kCancel,
+      os::can_ask_to_end() ? "End a job: SIGTERM, and after 2 s SIGKILL" : "End a job at once");
 
   command.callback([&command, json] {
     if (!command.get_subcommands().empty()) return;

@@ -56,6 +56,9 @@ class ProcessTree {
   std::unique_ptr<State> state_;
 };
 
+// If not, ProcessTree::ask_to_end() kills.
+bool can_ask_to_end();
+
 // Ends the pause() of another process.
 void unpause(uint32_t process);
 

@@ -260,6 +260,8 @@ void ProcessTree::ask_to_end() { state_->ask_to_end(); }
 void ProcessTree::kill() { state_->signal_all(SIGKILL); }
 int ProcessTree::finish() { return state_->finish(); }
 
+bool can_ask_to_end() { return true; }
+
 void unpause(uint32_t process) {
   if (process != 0) ::kill(static_cast<pid_t>(process), SIGCONT);
 }

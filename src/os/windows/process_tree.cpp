@@ -169,6 +169,7 @@ void ProcessTree::resume() {
 // Windows has no Ctrl-Z, and no way to ask a process to end.
 void ProcessTree::pause() {}
 void unpause(uint32_t /*process*/) {}
+bool can_ask_to_end() { return false; }
 void ProcessTree::ask_to_end() { kill(); }
 
 void ProcessTree::kill() { state_->job.end(1); }

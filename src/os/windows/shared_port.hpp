@@ -47,6 +47,8 @@ class DatagramSocket final : public Socket {
 
 // The head, or a member if this process has the head already.
 std::shared_ptr<DatagramSocket> join_port_group(uint16_t port);
+// Whether any process of this user holds the vault of a group on that port.
+bool is_reserved_by_group(uint16_t port);
 // 0 if there is no such member.
 uint16_t member_port(const Mapping& roster, size_t index);
 

@@ -1,8 +1,12 @@
 // A vault holds a group's ports, in shared memory, so that the next broker can bind the head again
 // and go on relaying. The sockets themselves stay in the process that appended them.
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "os/local_socket.hpp"
 #include "os/windows/shared_port.hpp"
+#include "os/windows/user.hpp"
 
 namespace adverb::os {
 namespace {
@@ -11,9 +15,22 @@ using Roster = std::array<uint16_t, Vault::kCapacity>;  // Ends at the first 0.
 
 Roster& roster_in(const Mapping& mapping) { return *reinterpret_cast<Roster*>(mapping.data()); }
 
+std::string reservation_name(uint16_t port) {
+  return fmt::format("adverb/port/{}/{}", user_id(), port);
+}
+
 class VaultContents final : public Object {
  public:
-  explicit VaultContents(Handle shared) : memory(std::move(shared)) {}
+  explicit VaultContents(Handle shared) : memory(std::move(shared)) { reserve_port(); }
+
+  // The head closes with its broker, so a name that every holder keeps shows that the group lives.
+  void reserve_port() {
+    const uint16_t port = roster_in(view)[0];
+    if (port == 0 || reservation) return;
+    reservation =
+        own(CreateEventW(only_this_user(), TRUE, FALSE, event_name(reservation_name(port)).c_str()),
+            "reserving a UDP port");
+  }
 
   std::optional<Parcel> pack(HANDLE receiver) const override {
     std::optional<Parcel> parcel = as(memory).pack(receiver);
@@ -24,6 +41,7 @@ class VaultContents final : public Object {
   Handle memory;
   Mapping view{memory, sizeof(Roster)};
   std::map<size_t, std::shared_ptr<Object>> sockets;
+  KernelHandle reservation;
 };
 
 }  // namespace
@@ -37,6 +55,8 @@ std::shared_ptr<DatagramSocket> join_port_group(uint16_t port) {
   heads[head->port()] = head;
   return head;
 }
+
+bool is_reserved_by_group(uint16_t port) { return Doorbell::exists(reservation_name(port)); }
 
 uint16_t member_port(const Mapping& roster, size_t index) {
   return roster.data() != nullptr && index < Vault::kCapacity ? roster_in(roster)[index] : 0;
@@ -60,6 +80,7 @@ void Vault::append(const Handle& kept) const {
   const size_t index = std::ranges::find(roster, 0) - roster.begin();
   roster.at(index) = as<Socket>(kept).bound_port();
   contents.sockets[index] = object_of(kept);
+  contents.reserve_port();
 }
 
 Handle Vault::at(size_t index) const {

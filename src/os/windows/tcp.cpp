@@ -19,8 +19,10 @@ class Connection final : public Socket {
   using Socket::Socket;
   ~Connection() override {
     shutdown(get(), SD_SEND);
+    constexpr int kMostReads = 64;  // The other end may never stop.
     std::array<char, 4096> rest;
-    while (recv(get(), rest.data(), rest.size(), 0) > 0) continue;
+    for (int reads = 0; reads < kMostReads && recv(get(), rest.data(), rest.size(), 0) > 0;)
+      ++reads;
   }
 };
 

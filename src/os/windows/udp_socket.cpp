@@ -159,8 +159,9 @@ UdpSocket::UdpSocket(Handle handle)
     : handle_(std::move(handle)), port_(as<DatagramSocket>(handle_).port()) {}
 
 UdpSocket UdpSocket::bind(uint16_t port, Sharing sharing) {
-  return UdpSocket(make_handle(sharing == Sharing::kGroup ? join_port_group(port)
-                                                          : DatagramSocket::bind({}, port)));
+  if (sharing == Sharing::kGroup) return UdpSocket(make_handle(join_port_group(port)));
+  if (is_reserved_by_group(port)) fail("binding a UDP port", WSAEADDRINUSE);
+  return UdpSocket(make_handle(DatagramSocket::bind({}, port)));
 }
 
 UdpSocket UdpSocket::for_sending() {

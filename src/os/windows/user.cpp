@@ -50,13 +50,13 @@ const std::string& own_user() { return own_rights().user; }
 
 bool is_equal_in_rights(HANDLE process) { return rights_of(process) == own_rights(); }
 
-// It only keeps users' names apart. Access is decided by the whole identifier.
-uint32_t user_id() { return static_cast<uint32_t>(std::hash<std::string>()(own_user())); }
-
-std::string describe_user(uint32_t /*user*/) {
-  return own_rights().is_elevated ? "another user, or a process that is not elevated,"
-                                  : "another user, or an elevated process,";
+// It only keeps names apart, and access is decided by the whole of the rights. An elevated process
+// counts as another user's, and so has a broker of its own.
+uint32_t user_id() {
+  return static_cast<uint32_t>(std::hash<std::string>()(own_user())) ^ own_rights().is_elevated;
 }
+
+std::string describe_user(uint32_t /*user*/) { return "another user"; }
 
 SECURITY_ATTRIBUTES* only_this_user() {
   static SECURITY_ATTRIBUTES attributes = [] {
