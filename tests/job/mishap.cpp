@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "adverb/adverb.hpp"
+#include "support/kill.hpp"
 
 namespace {
 
@@ -19,6 +20,11 @@ using adverb::Job;
 
 void barriers_for_ever(Job& job) {
   for (;;) barrier(job);
+}
+
+void die_soon() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  adverb::test::kill_process(getpid());
 }
 
 void print_memory(Job& job) {
@@ -58,7 +64,7 @@ void wait_long_but_not_in_vain(Job& job) {
 const std::map<std::string, std::function<void(Job&)>> kMishaps{
     {"killed",
      [](Job& job) {
-       if (job.rank() == 2) ualarm(50'000, 0);
+       if (job.rank() == 2) std::thread(die_soon).detach();
        barriers_for_ever(job);
      }},
     {"exits",
@@ -123,7 +129,6 @@ const std::map<std::string, std::function<void(Job&)>> kMishaps{
 int main(int /*count*/, char** words) try {
   // So that a busy machine cannot end a rank before it has spoken.
   std::signal(SIGTERM, SIG_IGN);
-  std::signal(SIGALRM, [](int) { std::raise(SIGKILL); });
   Job job({.start_timeout = std::chrono::milliseconds(words[2] ? std::stoi(words[2]) : 60'000)});
   kMishaps.at(words[1])(job);
 } catch (const adverb::Error& error) {

@@ -14,6 +14,8 @@ import time
 import unittest
 from pathlib import Path
 
+from mishaps import DEADLOCKS, MISTAKES
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BUILD"])
 RANK_COUNTS = [*range(1, 18), 64]
@@ -162,31 +164,14 @@ class Failures(Case):
             self.assertLess(time.monotonic() - killed_at, 2)
 
     def test_each_mistake_is_explained(self) -> None:
-        for mishap, explanation in {
-            "exits": "error about 1: rank 1",
-            "throws": "error about 1: rank 1 left the job with an exception",
-            "ends": "rank 1 has ended, or is destroying a window, but rank 0 is waiting for it",
-            "returns": "all the others have ended or are destroying a window",
-            "types": "in 8-byte floating-point numbers",
-            "to-itself": "use start_send",
-            "disagrees": "the ranks disagree",
-            "too-large": "rank 0 sent 8 bytes with tag 7, but rank 1 has room for only 4",
-            "past-window": "elements [10, +1) are past the end of rank 1's window, which has 10",
-        }.items():
+        for mishap, explanation in MISTAKES.items():
             status, output = finish(start(f"adverb run -n 2 -- mishap {mishap}"))
             self.assertNotEqual(status, 0, mishap)
             self.assertIn(explanation, output)
 
     def test_job_fails_when_no_rank_can_go_on(self) -> None:
-        cases = {
-            "ends-before-any": "1: no rank can go on: rank 1 has ended; "
-                               "rank 0 is waiting for a message from any rank; rank 2 is",
-            "returns-before-any": "1: no rank can go on: rank 1 is destroying a window; "
-                                  "rank 0 is waiting for a message from any rank; rank 2 is",
-            "circle": "-1: no rank can go on: rank 0 is waiting for rank 1; rank 1 is",
-        }
-        launchers = {mishap: start(f"adverb run -n 3 -- mishap {mishap}") for mishap in cases}
-        for mishap, explanation in cases.items():
+        launchers = {mishap: start(f"adverb run -n 3 -- mishap {mishap}") for mishap in DEADLOCKS}
+        for mishap, explanation in DEADLOCKS.items():
             status, output = finish(launchers[mishap])
             self.assertNotEqual(status, 0, mishap)
             self.assertIn(f"error about {explanation}", output)

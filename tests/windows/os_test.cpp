@@ -158,6 +158,20 @@ TEST(Tcp, AStreamIsReadableUntilItsEndHasBeenSeen) {
   EXPECT_EQ(stream->receive(byte), std::nullopt);
 }
 
+TEST(Tcp, ALastMessageSurvivesItsSenderClosingWithInputUnread) {
+  const TcpListener listener("127.0.0.1", 0);
+  std::optional client = TcpStream::connect("127.0.0.1", listener.port(), 30s);
+  ASSERT_TRUE(is_readable(listener.handle()));
+  const auto server = listener.accept();
+  std::array<std::byte, 1> byte{};
+  EXPECT_TRUE(server->send(byte));
+  ASSERT_TRUE(is_readable(client->handle()));
+  EXPECT_TRUE(client->send(byte));
+  client.reset();
+  ASSERT_TRUE(is_readable(server->handle()));
+  EXPECT_EQ(server->receive(byte), 1U);
+}
+
 TEST(SharedPort, AMemberGetsWhatIsSteeredToItWithTheSendersRoute) {
   const Vault vault;
   vault.append(UdpSocket::bind(0, UdpSocket::Sharing::kGroup).handle());

@@ -59,9 +59,8 @@ int main(int count, char** words) try {
   adverb::Job job;
   if (scene == "echo") {
     for (int i = 2; i < count; ++i) std::printf("[%s]", words[i]);
-  } else if (scene == "killed" || scene == "crashed") {
+  } else if (scene == "crashed") {
     barrier(job);
-    if (job.rank() == 1 && scene == "killed") TerminateProcess(GetCurrentProcess(), 9);
     if (job.rank() == 1) RaiseException(EXCEPTION_ACCESS_VIOLATION, 0, 0, nullptr);
     barrier(job);
   } else {

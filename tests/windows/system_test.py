@@ -10,6 +10,7 @@ import time
 import unittest
 from collections.abc import Callable
 
+from job.mishaps import DEADLOCKS, MISTAKES
 from support.commands import ROOT, TIME_LIMIT, ShellCase
 
 BUILD = ROOT / "build-windows"
@@ -55,9 +56,12 @@ class Case(ShellCase):
 
 class Units(Case):
     def test_portable_layers_and_the_system_layer(self) -> None:
+        # These need a packet from a chosen address, which Wine cannot send.
+        chosen = "-RocePath.PacketFromAnotherAddress*:RocePath.OnlyThePeersHost*"
         for name in os.environ["UNIT_TESTS"].split(","):
             with self.subTest(name):
-                self.assertRegex(self.output(f"wine {name}_test.exe"), r"PASSED  \] [1-9]")
+                self.assertRegex(self.output(f"wine {name}_test.exe '--gtest_filter={chosen}'"),
+                                 r"PASSED  \] [1-9]")
 
 
 class Library(Case):
@@ -88,18 +92,28 @@ class Library(Case):
         self.shell(f"kill -STOP {ranks}; sleep 1; kill -KILL {broker}; kill -CONT {ranks}")
         self.stop(job)
 
+    def test_each_mistake_is_explained(self) -> None:
+        for size, explanations in ((2, MISTAKES), (3, DEADLOCKS)):
+            for mishap, explanation in explanations.items():
+                with self.subTest(mishap):
+                    output = self.output(f"! {ADVERB} run -n {size} -- mishap {mishap}")
+                    self.assertIn(explanation, output)
+
+    def test_long_waits_are_no_failure(self) -> None:
+        self.assertEqual(self.output(f"{ADVERB} run -n 3 -- mishap slow"), "")
+
     def test_a_killed_rank_is_named(self) -> None:
-        output = self.output(f"{ADVERB} run --gang -n 2 -- scene killed", 9)
-        self.assertRegex(output, r"adverb: rank 1 .*exited with status 9")
+        output = self.output(f"{ADVERB} run --gang -n 3 -- mishap killed", 9)
+        self.assertRegex(output, r"adverb: rank 2 .*exited with status 9")
 
     def test_a_crashed_rank_is_named(self) -> None:
         output = self.output(f"{ADVERB} run -n 2 -- scene crashed", 0xc0000005 % 256)
         self.assertRegex(output, "adverb: rank 1 .*was ended by exception 0xc0000005")
 
-    def test_a_broker_of_other_rights_is_refused(self) -> None:
+    def test_elevated_and_ordinary_jobs_run_at_once_and_apart(self) -> None:
         job = self.compute("-n 1")
-        self.assertRegex(self.output("wine scene other-rights 'adverb status'", 1),
-                         "another user, or .*elevated.* holds the broker's socket")
+        self.assertIn("25.000", self.output("wine scene other-rights 'adverb run -n 2 -- heat 15'"))
+        self.assertNotIn("scene.exe", self.output("wine scene other-rights 'adverb status'"))
         self.stop(job)
 
 
@@ -174,6 +188,12 @@ class Commands(Case):
         words = "sim --topology torus:4x4 --workload permutation --json 2>/dev/null"
         self.assertEqual(json.loads(self.shell(f"{ADVERB} {words}")),
                          json.loads(self.shell(f"'{ROOT}/build/bin/adverb' {words}")))
+
+    def test_status_shows_the_ranks_and_a_fault_fails_their_job(self) -> None:
+        job = self.compute("-n 2 --path roce")
+        self.assertEqual(self.output(f"{ADVERB} status --json").count('"scene.exe'), 2)
+        self.output(f"{ADVERB} fault device")
+        self.assertIn("cannot be reached", self.finish(job, 3))
 
     def test_doctor(self) -> None:
         self.assertIn(f"GID 1 is {os.environ['HOST_A']}",

@@ -14,8 +14,9 @@ namespace adverb::roce::test {
 
 using Bytes = std::vector<std::byte>;
 
-inline constexpr Gid kOurAddress = Gid::from_ipv4({127, 0, 0, 1});
-inline constexpr Gid kPeerAddress = Gid::from_ipv4({127, 0, 0, 2});
+// The peer has the address that loopback sends from by itself, since Wine lets nobody choose one.
+inline constexpr Gid kOurAddress = Gid::from_ipv4({127, 0, 0, 2});
+inline constexpr Gid kPeerAddress = Gid::from_ipv4({127, 0, 0, 1});
 inline constexpr Psn kFirstPsn{0xfffffe};
 inline constexpr QKey kQKey{0x11111111};
 inline constexpr Mtu kMtu = Mtu::k256;
