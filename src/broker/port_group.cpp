@@ -110,6 +110,8 @@ bool PortGroup::try_to_grant(const Waiter& waiter) {
       if (server_.now() < waiter.give_up_at) return false;  // It may have a socket already.
     } else if (own_ || (!vault_ && open())) {
       assign(waiter.session);
+    } else if (is_taking_over() && server_.now() < waiter.give_up_at) {
+      return false;
     } else if (!can_bind(port_, Sharing::kGroup)) {
       result = {EADDRINUSE, port_held_by(port_, "another user, another program or Soft-RoCE")};
     } else if (server_.now() >= waiter.give_up_at || (waited_in_vain_ && directory_.complete())) {
@@ -155,12 +157,19 @@ void PortGroup::take_over() try {
   update_steering();
 } catch (const std::system_error&) {
   // Where socket 0 closes with its broker, the port may not be free yet. advance() tries again.
+  stop_receiving();
 }
 
 void PortGroup::start_receiving() {
-  own_.emplace(vault_->at(0));
+  os::UdpSocket socket(vault_->at(0));
   buffer_.resize(os::UdpSocket::kReceiveBytes);
-  own_token_ = server_.watch(own_->handle(), [this] { receive(); });
+  own_token_ = server_.watch(socket.handle(), [this] { receive(); });
+  own_ = std::move(socket);
+}
+
+void PortGroup::stop_receiving() {
+  if (own_) server_.unwatch(own_->handle(), own_token_);
+  own_.reset();
 }
 
 void PortGroup::receive() {
@@ -211,8 +220,7 @@ void PortGroup::update_steering() {
 }
 
 void PortGroup::close() {
-  if (own_) server_.unwatch(own_->handle(), own_token_);
-  own_.reset();
+  stop_receiving();
   vault_.reset();
   spare_.clear();
 }

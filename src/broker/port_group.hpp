@@ -55,6 +55,7 @@ class PortGroup : public Service {
   bool is_taking_over() const { return vault_ && !own_; }
   void take_over();
   void start_receiving();
+  void stop_receiving();
   void receive();
   void assign(SessionId session);
   uint32_t free_index();

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "broker/sharers.hpp"
 
 namespace adverb::test {
@@ -84,12 +86,24 @@ TEST_F(PortGroup, TheNextBrokerTakesOverOnceThePortIsFree) {
   EXPECT_EQ(sharer.receive(), sharer.number());
 }
 
+TEST_F(PortGroup, ANewcomerWaitsForTheTakeover) {
+  Sharer& sharer = add_sharer();
+  kill_broker();
+  std::optional holder = os::UdpSocket::bind(scope_.port, os::UdpSocket::Sharing::kGroup);
+  rejoin(sharer);
+  const std::jthread release([&] {
+    std::this_thread::sleep_for(200ms);
+    holder.reset();
+  });
+  EXPECT_TRUE(add_sharer().socket);
+}
+
 TEST_F(PortGroup, APortHeldByAnotherProgramGetsAMessageAndTheRestStillWorks) {
   std::optional holder = os::UdpSocket::bind(scope_.port);
   Sharer sharer(scope_);
   EXPECT_THAT([&] { sharer.share.acquire(); },
               testing::ThrowsMessage<std::system_error>(
-                  testing::ContainsRegex("held by another user.*set ADVERB_PORT")));
+                  testing::ContainsRegex("held by another user.*set ADVERB_PORT.*already in use")));
   EXPECT_EQ(sharer.client.introduce(sharer.claim.slot()).presence, control::Presence::kFound);
   holder.reset();
   sharer.share.acquire();

@@ -50,7 +50,7 @@ void leave_core() {
   cpu_set_t others = allowed;
   CPU_CLR(sched_getcpu(), &others);
   if (sched_setaffinity(0, sizeof others, &others) != 0) return;
-  // Moving takes a while. If somebody has bound the thread meanwhile, that stands.
+  // Moving takes a while. A different binding that somebody has set meanwhile is kept.
   cpu_set_t now;
   if (sched_getaffinity(0, sizeof now, &now) != 0 || CPU_EQUAL(&now, &others))
     sched_setaffinity(0, sizeof allowed, &allowed);
