@@ -48,9 +48,22 @@ void warn_if_out_of_reach(const std::string& program) {
   }
 }
 
+// Whoever asks for ranks or turns is not after that.
+void warn_if_nothing_is_preloaded(const RunOptions& options) {
+  if (os::kCanPreload || options.ranks != 0 || options.gang.wanted ||
+      options.settings.contains("ADVERB_QUIET")) {
+    return;
+  }
+  fmt::print(stderr,
+             "adverb: preloading under a stock verbs program needs Linux, so {} sees the device "
+             "only if it uses Adverb's library\n",
+             options.command.front());
+}
+
 // Becoming the program passes on its exit status, signals and streams exactly.
 int run_program(const RunOptions& options) {
   warn_if_out_of_reach(options.command.front());
+  warn_if_nothing_is_preloaded(options);
   try {
     if (options.ranks != 0) return launch::run_ranks(options.command, options.ranks);
     os::become(options.command);
@@ -63,12 +76,6 @@ int run_program(const RunOptions& options) {
 
 int run_under_adverb(const RunOptions& options) {
   const Variables loader = os::kCanPreload ? loader_variables(options.settings) : Variables();
-  if (!os::kCanPreload && options.ranks == 0 && !options.gang.wanted) {
-    fmt::print(stderr,
-               "adverb: preloading under a stock verbs program needs Linux, so {} sees the device "
-               "only if it uses Adverb's library\n",
-               options.command.front());
-  }
   for (const Variables& variables : {loader, options.settings})
     for (const auto& [name, value] : variables) os::set_environment_variable(name, value);
   const auto run = [&] { return run_program(options); };
@@ -81,7 +88,8 @@ void add_run(CLI::App& app, Invocation& invocation) {
   const auto options = std::make_shared<RunOptions>();
   CLI::App& command = *app.add_subcommand("run", "Run a program with an RDMA device under it");
   command.footer(os::kCanPreload ? "Example: adverb run -- ibv_devinfo"
-                                 : "Example: adverb run -n 4 -- heat.exe");
+                                 : "Example: adverb run -n 4 -- heat.exe\n\n"
+                                   "--check and --path rtl need Linux.");
   command.positionals_at_end();
   command.add_option("-n,--ranks", options->ranks, "Start this many copies, as the ranks of a job")
       ->type_name("N")

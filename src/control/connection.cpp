@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "os/daemon.hpp"
+#include "os/error.hpp"
 #include "os/poller.hpp"
 
 namespace adverb::control {
@@ -52,7 +53,7 @@ Connection Connection::find_or_start(const Scope& scope, const char* server) {
     }
   }
   throw std::system_error(
-      std::make_error_code(std::errc::timed_out),
+      os::error_of(std::errc::timed_out),
       fmt::format("the {1} does not start; run `{0} {1}` to see why", command[0], server));
 }
 

@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "control/port_messages.hpp"
+#include "os/error.hpp"
 
 namespace adverb::control {
 
@@ -32,7 +33,8 @@ void open_port(Client& client, Slot slot, bool lacks_socket) {
   const auto result =
       client.call(Message(OpenPort{slot, lacks_socket}), Kind::kPortOpened).body<PortOpened>();
   if (result.error != 0) {
-    throw std::system_error(result.error, std::generic_category(), result.reason.data());
+    throw std::system_error(os::error_of(static_cast<std::errc>(result.error)),
+                            result.reason.data());
   }
 }
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import socket
 import subprocess
 import time
 import unittest
@@ -219,11 +220,19 @@ class Commands(Case):
         for words, status in (("env", 1), ("run -- scene echo", 0), ("run --check -- scene", 1),
                               ("run --path rtl -- scene", 2)):
             self.assertIn("needs Linux", self.output(f"{ADVERB} {words}", status))
+        self.assertEqual(self.output(f"{ADVERB} run --quiet -- scene echo"), "")
 
     def test_what_is_no_program_is_refused(self) -> None:
         (self.folder / "script.bat").write_text("echo ran")
         self.assertIn("cannot run absent", self.output(f"{ADVERB} run -n 1 -- absent", 127))
-        self.assertIn("cannot run script.bat", self.output(f"{ADVERB} run -n 1 -- script.bat", 126))
+        self.assertRegex(self.output(f"{ADVERB} run -n 1 -- script.bat", 126),
+                         "cannot run script.bat.*cmd /c call")
+
+    def test_a_socket_error_is_named(self) -> None:
+        with socket.create_server(("", 7002)):
+            for host, cause in (("A", "already in use"), ("B", "Cannot assign")):
+                self.assertIn(cause, self.output("! ADVERB_RANK=0 ADVERB_SIZE=2 "
+                                                 f"ADVERB_ADDRESS=$HOST_{host}:7002 wine heat.exe"))
 
 
 class Zip(Case):

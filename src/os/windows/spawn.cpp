@@ -29,7 +29,8 @@ std::wstring find_program(const std::string& name) {
   if (path.empty()) throw CannotRun(ENOENT, name);
   DWORD kind = 0;
   const bool is_exe = _wcsicmp(std::filesystem::path(path).extension().c_str(), L".exe") == 0;
-  if (!is_exe && !GetBinaryTypeW(path.c_str(), &kind)) throw CannotRun(ENOEXEC, name);
+  if (!is_exe && !GetBinaryTypeW(path.c_str(), &kind))
+    throw CannotRun(ENOEXEC, name + " (a batch file needs `cmd /c call` before it)");
   return path;
 }
 

@@ -99,8 +99,8 @@ std::errc DatagramSocket::send(const UdpRoute& route, std::span<const std::byte>
     return {};
   }
   const std::error_code error = error_of(WSAGetLastError());
-  return error.category() == std::generic_category() ? static_cast<std::errc>(error.value())
-                                                     : std::errc::network_unreachable;
+  return error.category() == std::system_category() ? std::errc::network_unreachable
+                                                    : static_cast<std::errc>(error.value());
 }
 
 std::optional<Datagrams> DatagramSocket::read(std::span<std::byte> buffer) const {

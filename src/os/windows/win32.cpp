@@ -4,27 +4,6 @@
 
 namespace adverb::os {
 
-std::error_code error_of(DWORD code) {
-  using enum std::errc;
-  switch (code) {
-    case ERROR_FILE_NOT_FOUND:
-    case ERROR_PATH_NOT_FOUND: return make_error_code(no_such_file_or_directory);
-    case ERROR_ACCESS_DENIED:
-    case WSAEACCES: return make_error_code(permission_denied);
-    case ERROR_NOT_ENOUGH_MEMORY:
-    case ERROR_COMMITMENT_LIMIT: return make_error_code(not_enough_memory);
-    case WSAEWOULDBLOCK: return make_error_code(resource_unavailable_try_again);
-    case WSAEADDRINUSE: return make_error_code(address_in_use);
-    case WSAEADDRNOTAVAIL: return make_error_code(address_not_available);
-    case WSAEMSGSIZE: return make_error_code(message_size);
-    case WSAEINVAL: return make_error_code(invalid_argument);
-    case WSAENOBUFS: return make_error_code(no_buffer_space);
-    default: return {static_cast<int>(code), std::system_category()};
-  }
-}
-
-void fail(const std::string& what, DWORD code) { throw std::system_error(error_of(code), what); }
-
 KernelHandle adopt(HANDLE handle) {
   return KernelHandle(handle == INVALID_HANDLE_VALUE ? nullptr : handle);
 }
