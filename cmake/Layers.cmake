@@ -11,9 +11,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
-                    -ffunction-sections -fdata-sections)
-add_link_options(-Wl,--gc-sections)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # Without it, a prefetch for writing fetches the line for reading.
   add_compile_options(-mprfchw)
@@ -27,6 +25,10 @@ set(other_system windows)
 if(WIN32)
   set(other_system linux)
   include(cmake/Windows.cmake)
+else()
+  # MinGW's linker drops almost nothing, and its time grows with the square of a file's sections.
+  add_compile_options(-ffunction-sections -fdata-sections)
+  add_link_options(-Wl,--gc-sections)
 endif()
 
 find_package(Threads REQUIRED)

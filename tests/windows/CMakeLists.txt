@@ -10,7 +10,8 @@ add_library(google_test STATIC ${google}/googletest/src/gtest-all.cc
 target_include_directories(google_test SYSTEM PUBLIC ${google}/googletest/include
                            ${google}/googlemock/include)
 target_include_directories(google_test PRIVATE ${google}/googletest ${google}/googlemock)
-target_compile_options(google_test PRIVATE -w -O0)
+# Inlining leaves a tenth of the sections, which saves seconds in the link of every test.
+target_compile_options(google_test PRIVATE -w -O1)
 set_source_files_properties(${google}/googlemock/src/gmock_main.cc PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
 
