@@ -101,6 +101,7 @@ void PortGroup::serve_request(SessionId asker, control::Slot slot) {
 }
 
 bool PortGroup::try_to_grant(const Waiter& waiter) {
+  if (is_taking_over() && server_.now() < waiter.give_up_at) return false;
   std::pair<int, std::string> result;
   try {
     const auto member = directory_.members().find(waiter.session);
@@ -110,8 +111,6 @@ bool PortGroup::try_to_grant(const Waiter& waiter) {
       if (server_.now() < waiter.give_up_at) return false;  // It may have a socket already.
     } else if (own_ || (!vault_ && open())) {
       assign(waiter.session);
-    } else if (is_taking_over() && server_.now() < waiter.give_up_at) {
-      return false;
     } else if (!can_bind(port_, Sharing::kGroup)) {
       result = {EADDRINUSE, port_held_by(port_, "another user, another program or Soft-RoCE")};
     } else if (server_.now() >= waiter.give_up_at || (waited_in_vain_ && directory_.complete())) {
