@@ -48,7 +48,7 @@ void warn_if_out_of_reach(const std::string& program) {
   }
 }
 
-// Whoever asks for ranks or turns is not after that.
+// With -n or --gang, the command is of use even where it can preload nothing.
 void warn_if_nothing_is_preloaded(const RunOptions& options) {
   if (os::kCanPreload || options.ranks != 0 || options.gang.wanted ||
       options.settings.contains("ADVERB_QUIET")) {

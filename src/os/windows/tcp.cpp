@@ -21,8 +21,9 @@ class Connection final : public Socket {
     shutdown(get(), SD_SEND);
     constexpr int kMostReads = 64;  // The other end may never stop.
     std::array<char, 4096> rest;
-    for (int reads = 0; reads < kMostReads && recv(get(), rest.data(), rest.size(), 0) > 0;)
-      ++reads;
+    for (int reads = 0; reads < kMostReads; ++reads) {
+      if (recv(get(), rest.data(), rest.size(), 0) <= 0) break;
+    }
   }
 };
 
