@@ -158,7 +158,8 @@ class Gang(Case):
     def test_ctrl_c_ends_a_job_that_is_suspended(self) -> None:
         keyboard = self.folder / "keyboard"
         os.mkfifo(keyboard)
-        job = self.launch(f"script -qec '{ADVERB} run --gang -n 2 -- scene compute 1000000' "
+        # script starts $SHELL. Some shells would stay, and die of the Ctrl-C themselves.
+        job = self.launch(f"script -qec 'exec {ADVERB} run --gang -n 2 -- scene compute 1000000' "
                           "/dev/null <>keyboard")
         self.wait_until((self.folder / "started").exists)
         [number] = (each["id"] for each in self.jobs())
