@@ -71,7 +71,7 @@ void Collective::all_gather(ConstBytes input, Bytes output) {
   broadcast_within(0, by_host);
   for (int rank = 0; rank < runtime_.size(); ++rank) {
     size_t& next = starts[host_of(rank)];
-    copy_bytes(Bytes(by_host).subspan(next, input.size()), output.data() + rank * input.size());
+    copy_into(Bytes(by_host).subspan(next, input.size()), output.data() + rank * input.size());
     next += input.size();
   }
 }
@@ -81,7 +81,7 @@ void Collective::all_to_all(ConstBytes input, Bytes output) {
   const schedule::Rank rank = runtime_.rank();
   const size_t block = input.size() / runtime_.size();
   step();
-  copy_bytes(input.subspan(rank * block, block), output.data() + rank * block);
+  copy_into(input.subspan(rank * block, block), output.data() + rank * block);
 
   const schedule::Collective plan{Algorithm::kAllToAll,
                                   static_cast<schedule::Rank>(runtime_.size()), block};

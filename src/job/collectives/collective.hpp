@@ -82,7 +82,7 @@ class Collective {
 };
 
 // Copies nothing if the bytes are in their place already.
-inline void copy_bytes(std::span<const std::byte> from, std::byte* to) {
+inline void copy_into(std::span<const std::byte> from, std::byte* to) {
   if (from.data() != to) os::copy_bytes(to, from.data(), from.size());
 }
 

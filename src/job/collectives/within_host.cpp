@@ -35,7 +35,7 @@ void Collective::step(Board::Data data) {
 
 void Collective::reduce_within(ConstBytes input, Bytes output, const Reduction& reduction) {
   const size_t members = board_.members().size();
-  if (members == 1) return copy_bytes(input, output.data());
+  if (members == 1) return copy_into(input, output.data());
   if (input.size() <= Board::kShortBytes || input.size() * members <= kWholeBytes) {
     return reduce_whole(input, output, reduction);
   }
@@ -48,11 +48,11 @@ void Collective::reduce_within(ConstBytes input, Bytes output, const Reduction& 
 }
 
 void Collective::reduce_whole(ConstBytes input, Bytes output, const Reduction& reduction) {
-  copy_bytes(input, board_.next_data(input.size()));
+  copy_into(input, board_.next_data(input.size()));
   step();
   alignas(16) std::byte result[kWholeBytes / 2];  // Since `output` may be `input`.
   fold(result, input, 0, input.size(), reduction);
-  copy_bytes({result, input.size()}, output.data());
+  copy_into({result, input.size()}, output.data());
 }
 
 // Each member combines one slice of everybody's elements, and then collects the other slices.
@@ -67,8 +67,8 @@ void Collective::reduce_by_slices(ConstBytes input, Bytes output, const Reductio
   const size_t start = start_of(board_.own_index());
   const size_t end = start_of(board_.own_index() + 1);
 
-  copy_bytes(input.first(start), board_.next_data(bytes));
-  copy_bytes(input.subspan(end), board_.next_data(bytes) + end);
+  copy_into(input.first(start), board_.next_data(bytes));
+  copy_into(input.subspan(end), board_.next_data(bytes) + end);
   step();
 
   const auto result_of = [&](size_t member) {
@@ -76,13 +76,13 @@ void Collective::reduce_by_slices(ConstBytes input, Bytes output, const Reductio
   };
   std::byte* const result = result_of(board_.own_index());
   fold(result, input.subspan(start, end - start), start, bytes, reduction);
-  copy_bytes({result, end - start}, output.data() + start);
+  copy_into({result, end - start}, output.data() + start);
   step(Board::Data::kKept);
 
   for (size_t member = 0; member < members; ++member) {
     if (member == board_.own_index()) continue;
     const size_t offset = start_of(member);
-    copy_bytes({result_of(member), start_of(member + 1) - offset}, output.data() + offset);
+    copy_into({result_of(member), start_of(member + 1) - offset}, output.data() + offset);
   }
 }
 
@@ -102,24 +102,24 @@ void Collective::broadcast_within(size_t root, Bytes data) {
   if (board_.members().size() == 1) return;
   const bool is_root = board_.own_index() == root;
   for_each_piece(data.size(), Board::kSlotBytes, [&](size_t offset, size_t length) {
-    if (is_root) copy_bytes(data.subspan(offset, length), board_.next_data(length));
+    if (is_root) copy_into(data.subspan(offset, length), board_.next_data(length));
     step();
-    if (!is_root) copy_bytes({board_.data(root, length), length}, data.data() + offset);
+    if (!is_root) copy_into({board_.data(root, length), length}, data.data() + offset);
   });
 }
 
 void Collective::gather_within(ConstBytes input, Bytes output) {
   const size_t members = board_.members().size();
-  copy_bytes(input, output.data() + board_.own_index() * input.size());
+  copy_into(input, output.data() + board_.own_index() * input.size());
   if (members == 1) return;
   const ConstBytes own = output.subspan(board_.own_index() * input.size(), input.size());
   for_each_piece(own.size(), Board::kSlotBytes, [&](size_t offset, size_t length) {
-    copy_bytes(own.subspan(offset, length), board_.next_data(length));
+    copy_into(own.subspan(offset, length), board_.next_data(length));
     step();
     for (size_t member = 0; member < members; ++member) {
       if (member == board_.own_index()) continue;
-      copy_bytes({board_.data(member, length), length},
-                 output.data() + member * own.size() + offset);
+      copy_into({board_.data(member, length), length},
+                output.data() + member * own.size() + offset);
     }
   });
 }
