@@ -11,6 +11,7 @@
 #include "cli/gang.hpp"
 #include "cli/inspection.hpp"
 #include "cli/verdict.hpp"
+#include "inspect/log.hpp"
 #include "launch/launcher.hpp"
 #include "os/loader.hpp"
 #include "os/program.hpp"
@@ -50,10 +51,7 @@ void warn_if_out_of_reach(const std::string& program) {
 
 // With -n or --gang, the command is of use even where it can preload nothing.
 void warn_if_nothing_is_preloaded(const RunOptions& options) {
-  if (os::kCanPreload || options.ranks != 0 || options.gang.wanted ||
-      options.settings.contains("ADVERB_QUIET")) {
-    return;
-  }
+  if (os::kCanPreload || options.ranks != 0 || options.gang.wanted || inspect::is_quiet()) return;
   fmt::print(stderr,
              "adverb: preloading under a stock verbs program needs Linux, so {} sees the device "
              "only if it uses Adverb's library\n",

@@ -25,13 +25,11 @@ std::string without_numbers(std::string_view text) {
   return rest;
 }
 
-bool is_set(std::string_view value) { return !value.empty() && value != "0"; }
-
 // A forked child starts a log of its own, since another thread may have held the parent's mutex.
 struct Log {
   uint32_t process = os::process_id();
   std::string file = os::environment_variable("ADVERB_LOG").value_or("");
-  bool quiet = is_set(os::environment_variable("ADVERB_QUIET").value_or(""));
+  bool quiet = is_quiet();
   std::atomic<bool> used = false;
   std::mutex mutex;
   Repeats repeats;
@@ -95,6 +93,11 @@ void tell(std::string_view message) noexcept {
 
 void tell_in_full(std::string_view message) noexcept {
   with_log([&](Log& log) { log.write(message, true); });
+}
+
+bool is_quiet() {
+  const std::string value = os::environment_variable("ADVERB_QUIET").value_or("");
+  return !value.empty() && value != "0";
 }
 
 bool has_told() noexcept {

@@ -14,6 +14,8 @@ namespace adverb::inspect {
 void tell(std::string_view message) noexcept;
 // For what the user has asked for, which is neither held back nor silenced by ADVERB_QUIET.
 void tell_in_full(std::string_view message) noexcept;
+// Whether ADVERB_QUIET is in force.
+bool is_quiet();
 // Whether this process has had anything to tell.
 bool has_told() noexcept;
 

@@ -221,7 +221,8 @@ class Commands(Case):
         for words, status in (("env", 1), ("run -- scene echo", 0), ("run --check -- scene", 1),
                               ("run --path rtl -- scene", 2)):
             self.assertIn("needs Linux", self.output(f"{ADVERB} {words}", status))
-        self.assertEqual(self.output(f"{ADVERB} run --quiet -- scene echo"), "")
+        for quiet in (f"{ADVERB} run --quiet", f"ADVERB_QUIET=1 {ADVERB} run"):
+            self.assertEqual(self.output(f"{quiet} -- scene echo"), "")
 
     def test_what_is_no_program_is_refused(self) -> None:
         (self.folder / "script.bat").write_text("echo ran")
