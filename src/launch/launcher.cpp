@@ -140,11 +140,13 @@ bool Launcher::pass_output(Outlet& outlet, size_t rank) {
   return false;
 }
 
-// Ranks may take their time over an interrupt, until the user insists.
+// Ranks may take their time over an interrupt, until the user insists. That holds too if one has
+// died of it before it is heard here.
 void Launcher::hear(const os::Children::News& news) {
   if (news.interrupt != 0 && interrupt_ == 0) {
     interrupt_ = news.interrupt;
     interrupted_at_ = Clock::now();
+    if (!asked_to_end_) deadline_ = Clock::time_point::max();
   } else if (news.interrupt != 0 && Clock::now() - interrupted_at_ > kGrace / 10) {
     asked_to_end_ = true;
     deadline_ = Clock::now();
@@ -172,6 +174,7 @@ int Launcher::conclude() {
     }
   }
   const std::optional<job::Coordinator::Failure> failure = coordinator_.failure();
+  if (failure && interrupt_ == 0) interrupt_ = children_.take_late_interrupt();
   if (interrupt_ != 0 && (failure || asked_to_end_)) os::end_by_interrupt(interrupt_);
   if (!failure) return 0;
 

@@ -58,6 +58,9 @@ class Children {
   // Readable when there may be news.
   const Handle& handle() const { return signals_; }
   News take_news();
+  // Ctrl-C reaches each process by itself, so children can die of one that this process has yet to
+  // hear. Call this before blaming them. It may wait a moment, and returns the signal or 0.
+  int take_late_interrupt();
 
   // Both reach every descendant but a broker, which serves other programs too.
   void ask_all_to_end();

@@ -231,6 +231,13 @@ class Launcher(Case):
         self.assertEqual(os.waitpid(child, 0)[1], 0)
         self.assertEqual(os.read(terminal, 100).count(b"caught"), 2)
 
+    def test_a_rank_may_tidy_up_after_an_interrupt_that_another_died_of_first(self) -> None:
+        script = ('test $ADVERB_RANK = 0 || exit 1; trap "sleep 1.5; echo tidy; exit" INT; '
+                  'until test $(pgrep -cP $PPID) = 1; do :; done; '
+                  'sleep 0.1; kill -INT $PPID; while :; do sleep 0.1; done')
+        self.assertEqual(self.output(f"env --default-signal adverb run -n 2 -- sh -c '{script}'",
+                                     -signal.SIGINT), "tidy\n")
+
     def test_no_rank_outlives_a_signalled_launcher(self) -> None:
         for number in (signal.SIGINT, signal.SIGKILL):
             launcher = start("env --default-signal adverb run -n 2 -- mishap spins")

@@ -17,6 +17,7 @@ from support.commands import ROOT, TIME_LIMIT, ShellCase
 BUILD = ROOT / "build-windows"
 LINUX_HEAT = shlex.quote(str(ROOT / "build/tests/bin/heat"))
 ADVERB = "wine adverb.exe"
+CTRL_C = 0xc000013a % 256  # STATUS_CONTROL_C_EXIT, as a shell sees it
 
 
 class Case(ShellCase):
@@ -111,6 +112,14 @@ class Library(Case):
         output = self.output(f"{ADVERB} run -n 2 -- scene crashed", 0xc0000005 % 256)
         self.assertRegex(output, "adverb: rank 1 .*was ended by exception 0xc0000005")
 
+    def test_no_rank_is_blamed_for_a_ctrl_c_that_it_heard_first(self) -> None:
+        job = self.compute("-n 2")
+        launcher = self.shell("pgrep -f '^[^ ]*adverb.exe run'").strip()
+        self.shell(f"kill -STOP {launcher}; kill -INT {' '.join(self.ranks())}")  # Wine's Ctrl-C
+        self.await_no_ranks()
+        self.shell(f"kill -INT {launcher}; kill -CONT {launcher}")
+        self.assertNotIn("adverb:", self.finish(job, CTRL_C))
+
     def test_elevated_and_ordinary_jobs_run_at_once_and_apart(self) -> None:
         job = self.compute("-n 1")
         self.assertIn("25.000", self.output("wine scene other-rights 'adverb run -n 2 -- heat 15'"))
@@ -166,7 +175,7 @@ class Gang(Case):
         self.output(f"{ADVERB} jobs suspend {number}")
         self.await_jobs(["suspended"])
         keyboard.write_text("\x03")
-        self.finish(job, 0xc000013a % 256)  # STATUS_CONTROL_C_EXIT
+        self.finish(job, CTRL_C)
         self.await_no_ranks()
 
     def test_killing_the_launchers_leaves_nothing_suspended(self) -> None:

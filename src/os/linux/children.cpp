@@ -166,6 +166,9 @@ Children::News Children::take_news() {
   return news;
 }
 
+// A terminal's signal is queued for the whole group before any of it can be reaped.
+int Children::take_late_interrupt() { return take_news().interrupt; }
+
 void Children::ask_all_to_end() { pass_on({.ssi_signo = SIGTERM}, running_); }
 
 // A process may fork as it is killed, and one that has changed its user cannot be.

@@ -13,6 +13,9 @@
 namespace adverb::os {
 namespace {
 
+// The console starts a thread for the handler in each process, and they run in any order.
+constexpr DWORD kHandlerDelayMs = 300;
+
 // Ready when a child has ended, or the user has interrupted.
 class Family final : public WaitSet {
  public:
@@ -83,6 +86,12 @@ Children::News Children::take_news() {
   }
   for (const Ended& ended : news.ended) family.processes.erase(ended.id);
   return news;
+}
+
+int Children::take_late_interrupt() {
+  const Handle& interrupts = as<Family>(signals_).interrupts;
+  WaitForSingleObject(kernel_of(interrupts), kHandlerDelayMs);
+  return take_interrupt(interrupts) ? SIGINT : 0;
 }
 
 // Windows has no way to ask.
