@@ -75,8 +75,7 @@ TEST_F(PortGroup, TheNextBrokerOpensNoOtherGroupWhileASharerIsStopped) {
 
 TEST_F(PortGroup, TheNextBrokerTakesOverOnceThePortIsFree) {
   Sharer& sharer = add_sharer();
-  kill_broker();
-  std::optional holder = os::UdpSocket::bind(scope_.port, os::UdpSocket::Sharing::kGroup);
+  std::optional holder = kill_broker_and_hold_its_port();
   rejoin(sharer);
   holder.reset();
   EXPECT_TRUE(eventually([&] {
@@ -88,8 +87,7 @@ TEST_F(PortGroup, TheNextBrokerTakesOverOnceThePortIsFree) {
 
 TEST_F(PortGroup, ANewcomerWaitsForTheTakeover) {
   Sharer& sharer = add_sharer();
-  kill_broker();
-  std::optional holder = os::UdpSocket::bind(scope_.port, os::UdpSocket::Sharing::kGroup);
+  std::optional holder = kill_broker_and_hold_its_port();
   rejoin(sharer);
   const std::jthread release([&] {
     std::this_thread::sleep_for(200ms);

@@ -35,6 +35,8 @@ struct Sharer : Member {
 
 class PortGroup : public BrokerTest {
  protected:
+  using Sharing = os::UdpSocket::Sharing;
+
   Sharer& add_sharer() {
     Sharer& sharer = sharers_.emplace_back(scope_);
     sharer.share.acquire();
@@ -70,12 +72,21 @@ class PortGroup : public BrokerTest {
         [&] { return witness.client.introduce(slot).presence == control::Presence::kAbsent; }));
   }
 
-  bool port_is_free() const {
+  // On Windows a killed broker's port can stay taken a moment longer than the process lives.
+  std::optional<os::UdpSocket> kill_broker_and_hold_its_port() {
+    kill_broker();
+    std::optional<os::UdpSocket> holder;
+    EXPECT_TRUE(eventually([&] { return (holder = bind_port(Sharing::kGroup)).has_value(); }));
+    return holder;
+  }
+
+  bool port_is_free() const { return bind_port(Sharing::kExclusive).has_value(); }
+
+  std::optional<os::UdpSocket> bind_port(Sharing sharing) const {
     try {
-      os::UdpSocket::bind(scope_.port);
-      return true;
+      return os::UdpSocket::bind(scope_.port, sharing);
     } catch (const std::system_error&) {
-      return false;
+      return std::nullopt;
     }
   }
 
