@@ -149,6 +149,7 @@ Children::Child Children::start(const Setup& setup) {
     _exit(write(verdict.writer.native(), &cause, sizeof cause) < 0 ? 1 : 127);
   }
   running_.insert(id);
+  repeat_pending_keys(id);
   verdict.writer = {};
   if (read(verdict.reader.native(), &cause, sizeof cause) > 0) throw CannotRun(cause, words[0]);
   return {static_cast<uint32_t>(id), never_blocking(std::move(output.reader)),

@@ -90,6 +90,7 @@ class ProcessTree::State {
     sigprocmask(SIG_BLOCK, &caught, &before);
     signals = Handle(check(signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC), "catching signals"));
     command_ = spawn_with_mask(command, before);
+    repeat_pending_keys(command_);
     raise_handle_limit();
   }
 

@@ -14,4 +14,14 @@ inline void signal_one_of_all(pid_t process, int number) {
 
 inline bool was_sent_to_all(int code, int value) { return code == SI_QUEUE && value == kSentToAll; }
 
+// Call this after starting a child, with these signals blocked. The terminal may have sent them
+// before the child was there to hear.
+inline void repeat_pending_keys(pid_t child) {
+  sigset_t pending;
+  sigpending(&pending);
+  for (const int number : {SIGINT, SIGQUIT}) {
+    if (sigismember(&pending, number) != 0) kill(child, number);
+  }
+}
+
 }  // namespace adverb::os

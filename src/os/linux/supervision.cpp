@@ -31,6 +31,7 @@ Ending supervise(const std::function<int()>& body) {
     sigprocmask(SIG_SETMASK, &before, nullptr);
     std::exit(body());
   }
+  repeat_pending_keys(child);
 
   int status = 0;
   while (check(waitpid(child, &status, WNOHANG), "waiting for the program") == 0) {
