@@ -6,6 +6,7 @@
 #include <array>
 
 #include "job/startup/invitation.hpp"
+#include "launch/countdown.hpp"
 #include "launch/line_merger.hpp"
 #include "os/children.hpp"
 #include "os/cores.hpp"
@@ -17,9 +18,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// After a failure the other ranks have this long to end by themselves, and as long again once
-// asked.
-constexpr auto kGrace = std::chrono::seconds(1);
 // With three handles for each, more ranks than this would pass the usual limit.
 constexpr int kManyRanks = 256;
 
@@ -77,6 +75,7 @@ class Launcher {
   bool pass_output(Outlet& outlet, size_t rank);
   void hear(const os::Children::News& news);
   void note_exit(int rank, os::Exit exit);
+  int report(const job::Coordinator::Failure& failure);
   void say(const std::string& text) {
     outlets_[1].lines.add(exits_.size(), fmt::format("adverb: {}\n", text));
   }
@@ -87,10 +86,8 @@ class Launcher {
   std::array<Outlet, 2> outlets_;
   std::map<uint32_t, int> running_;             // Ranks, by process.
   std::vector<std::optional<os::Exit>> exits_;  // Of those that ended by themselves.
-  Clock::time_point deadline_ = Clock::time_point::max();
-  bool asked_to_end_ = false;
+  Countdown countdown_;
   int interrupt_ = 0;
-  Clock::time_point interrupted_at_;
 };
 
 void Launcher::start(std::span<const std::string> command) {
@@ -107,20 +104,20 @@ void Launcher::start(std::span<const std::string> command) {
 
 void Launcher::supervise() {
   while (!running_.empty()) {
-    for (const os::Poller::Token token : poller_.wait(deadline_)) {
+    for (const os::Poller::Token token : poller_.wait(countdown_.deadline())) {
       if (token == kNewsToken) {
         hear(children_.take_news());
       } else if (token == kFailureToken) {
         poller_.remove(coordinator_.failure_handle());
-        if (interrupt_ == 0) deadline_ = Clock::now() + kGrace;
+        countdown_.note_failure(Clock::now());
       } else {
         pass_output(outlets_[token % 2], token / 2);
       }
     }
-    if (Clock::now() < deadline_) continue;
-    if (std::exchange(asked_to_end_, true)) return;
+    if (Clock::now() < countdown_.deadline()) continue;
+    if (countdown_.has_asked()) return;
     children_.ask_all_to_end();
-    deadline_ = Clock::now() + kGrace;
+    countdown_.note_asking(Clock::now());
   }
 }
 
@@ -140,24 +137,16 @@ bool Launcher::pass_output(Outlet& outlet, size_t rank) {
   return false;
 }
 
-// Ranks may take their time over an interrupt, until the user insists. That holds too if one has
-// died of it before it is heard here.
 void Launcher::hear(const os::Children::News& news) {
-  if (news.interrupt != 0 && interrupt_ == 0) {
-    interrupt_ = news.interrupt;
-    interrupted_at_ = Clock::now();
-    if (!asked_to_end_) deadline_ = Clock::time_point::max();
-  } else if (news.interrupt != 0 && Clock::now() - interrupted_at_ > kGrace / 10) {
-    asked_to_end_ = true;
-    deadline_ = Clock::now();
-  }
+  if (news.interrupt != 0) countdown_.note_interrupt(Clock::now());
+  if (interrupt_ == 0) interrupt_ = news.interrupt;
   for (const auto& [id, exit] : news.ended) {
     if (const auto rank = running_.extract(id)) note_exit(rank.mapped(), exit);
   }
 }
 
 void Launcher::note_exit(int rank, os::Exit exit) {
-  if (asked_to_end_) return;
+  if (countdown_.has_asked()) return;
   exits_[rank] = exit;
   coordinator_.report_exit(rank, exit.describe());
   if (!exit.is_success()) {
@@ -174,19 +163,24 @@ int Launcher::conclude() {
     }
   }
   const std::optional<job::Coordinator::Failure> failure = coordinator_.failure();
-  if (failure && interrupt_ == 0) interrupt_ = children_.take_late_interrupt();
-  if (interrupt_ != 0 && (failure || asked_to_end_)) os::end_by_interrupt(interrupt_);
-  if (!failure) return 0;
+  if (failure && interrupt_ == 0) hear({.interrupt = children_.take_late_interrupt()});
+  if (interrupt_ == 0) return failure ? report(*failure) : 0;
+  if (!failure && !countdown_.has_asked()) return 0;
+  if (failure && countdown_.failed_first()) report(*failure);
+  os::end_by_interrupt(interrupt_);
+}
 
-  const std::optional<os::Exit> exit = failure->rank < 0 ? std::nullopt : exits_[failure->rank];
+// Returns the job's status.
+int Launcher::report(const job::Coordinator::Failure& failure) {
+  const std::optional<os::Exit> exit = failure.rank < 0 ? std::nullopt : exits_[failure.rank];
   const bool ended_badly = exit && !exit->is_success();
   if (!outlets_[0].has_reader && ended_badly) return exit->status();
-  say(failure->text);
-  if (ended_badly && !failure->text.ends_with(exit->describe())) {
-    say(fmt::format("rank {} {}", failure->rank, exit->describe()));
+  say(failure.text);
+  if (ended_badly && !failure.text.ends_with(exit->describe())) {
+    say(fmt::format("rank {} {}", failure.rank, exit->describe()));
   }
-  if (exit && !ended_badly && failure->text.ends_with("before the end of the job")) {
-    say(fmt::format("rank {} exited with status 0, without ending its Job", failure->rank));
+  if (exit && !ended_badly && failure.text.ends_with("before the end of the job")) {
+    say(fmt::format("rank {} exited with status 0, without ending its Job", failure.rank));
   }
   return ended_badly ? exit->status() : 1;
 }

@@ -1,6 +1,7 @@
 // Programs that this process starts and answers for, with everything that they start in turn.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -47,6 +48,9 @@ class Children {
     int interrupt = 0;         // A signal that asked this process to end, and was passed on.
   };
 
+  // Ctrl-C reaches each process by itself, so this one may hear it this long after a child has.
+  static constexpr std::chrono::milliseconds kInterruptLag{300};
+
   Children();
   Children(const Children&) = delete;
   Children& operator=(const Children&) = delete;
@@ -58,8 +62,8 @@ class Children {
   // Readable when there may be news.
   const Handle& handle() const { return signals_; }
   News take_news();
-  // Ctrl-C reaches each process by itself, so children can die of one that this process has yet to
-  // hear. Call this before blaming them. It may wait a moment, and returns the signal or 0.
+  // Call this before blaming children that have gone. It may wait out the lag. Returns a signal or
+  // 0.
   int take_late_interrupt();
 
   // Both reach every descendant but a broker, which serves other programs too.

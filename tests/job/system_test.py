@@ -221,6 +221,7 @@ class Launcher(Case):
         script = 'trap "echo caught" INT; echo ready; sleep 99; sleep 0.1'
         child, terminal = pty.fork()
         if child == 0:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             os.execlp("adverb", "adverb", "run", "-n", "2", "--", "sh", "-c", script)
         seen = b""
         while seen.count(b"ready") < 2:
@@ -231,12 +232,23 @@ class Launcher(Case):
         self.assertEqual(os.waitpid(child, 0)[1], 0)
         self.assertEqual(os.read(terminal, 100).count(b"caught"), 2)
 
-    def test_a_rank_may_tidy_up_after_an_interrupt_that_another_died_of_first(self) -> None:
-        script = ('test $ADVERB_RANK = 0 || exit 1; trap "sleep 1.5; echo tidy; exit" INT; '
-                  'until test $(pgrep -cP $PPID) = 1; do :; done; '
-                  'sleep 0.1; kill -INT $PPID; while :; do sleep 0.1; done')
-        self.assertEqual(self.output(f"env --default-signal adverb run -n 2 -- sh -c '{script}'",
-                                     -signal.SIGINT), "tidy\n")
+    def test_ctrl_c_reaches_ranks_that_start_after_it(self) -> None:
+        child, terminal = pty.fork()
+        if child == 0:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            print("ready", flush=True)
+            while not signal.sigpending():
+                time.sleep(0.01)
+            os.execlp("adverb", "adverb", "run", "-n", "3", "--", "sleep", "20")
+        os.read(terminal, 100)
+        os.write(terminal, b"\x03")
+        self.assertEqual(os.waitpid(child, 0)[1], signal.SIGINT)
+
+    def test_an_interrupt_neither_hides_an_earlier_failure_nor_spares_the_others(self) -> None:
+        script = 'test $ADVERB_RANK = 1 || exit 7; trap "kill $PPID" TERM; while :; do :; done'
+        self.assertEqual(self.output(f"adverb run -n 2 -- sh -c '{script}'", -signal.SIGTERM),
+                         "adverb: rank 0 exited with status 7\n")
 
     def test_no_rank_outlives_a_signalled_launcher(self) -> None:
         for number in (signal.SIGINT, signal.SIGKILL):

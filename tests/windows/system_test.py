@@ -114,7 +114,7 @@ class Library(Case):
 
     def test_no_rank_is_blamed_for_a_ctrl_c_that_it_heard_first(self) -> None:
         job = self.compute("-n 2")
-        launcher = self.shell("pgrep -f '^[^ ]*adverb.exe run'").strip()
+        launcher = self.shell("pgrep -nf 'adverb[.]exe run'").strip()
         self.shell(f"kill -STOP {launcher}; kill -INT {' '.join(self.ranks())}")  # Wine's Ctrl-C
         self.await_no_ranks()
         self.shell(f"kill -INT {launcher}; kill -CONT {launcher}")

@@ -13,9 +13,6 @@
 namespace adverb::os {
 namespace {
 
-// The console starts a thread for the handler in each process, and they run in any order.
-constexpr DWORD kHandlerDelayMs = 300;
-
 // Ready when a child has ended, or the user has interrupted.
 class Family final : public WaitSet {
  public:
@@ -88,9 +85,10 @@ Children::News Children::take_news() {
   return news;
 }
 
+// The console starts a thread for the handler in each process, and they run in any order.
 int Children::take_late_interrupt() {
   const Handle& interrupts = as<Family>(signals_).interrupts;
-  WaitForSingleObject(kernel_of(interrupts), kHandlerDelayMs);
+  WaitForSingleObject(kernel_of(interrupts), kInterruptLag.count());
   return take_interrupt(interrupts) ? SIGINT : 0;
 }
 
