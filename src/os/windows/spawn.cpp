@@ -153,8 +153,9 @@ Spawned JobObject::start(std::span<const std::string> command, std::optional<Str
   if (GetConsoleCP() == 0) flags |= CREATE_NO_WINDOW;  // It would open a console of its own.
   Spawned child = spawn(command, streams, flags | CREATE_SUSPENDED, nullptr, job_.get());
   // The child was not there to hear a Ctrl-C that came before it.
-  if (interrupt_event != nullptr && is_signalled(interrupt_event))
+  if (interrupt_event != nullptr && is_signalled(interrupt_event)) {
     TerminateProcess(child.process.get(), STATUS_CONTROL_C_EXIT);
+  }
   return child;
 }
 
