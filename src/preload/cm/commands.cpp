@@ -261,6 +261,10 @@ Call call_behind(std::span<const std::byte> command) {
   return {.verb = handler->function, .probe = handler->failure_is_routine};
 }
 
+bool asks_for_event(std::span<const std::byte> command) {
+  return header_of(command).cmd == RDMA_USER_CM_CMD_GET_EVENT;
+}
+
 bool execute(Registry& registry, Channel& channel, std::span<const std::byte> bytes) {
   const rdma_ucm_cmd_hdr header = header_of(bytes);
   require(bytes.size() >= sizeof header + header.in, "the command is too short");

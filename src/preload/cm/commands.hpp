@@ -12,6 +12,8 @@ namespace adverb::preload::cm {
 // The librdmacm function behind a command, for messages.
 Call call_behind(std::span<const std::byte> command);
 
+bool asks_for_event(std::span<const std::byte> command);
+
 // False if the command waits for an event, and there is none yet. Throws if it fails.
 bool execute(Registry& registry, Channel& channel, std::span<const std::byte> command);
 

@@ -23,11 +23,13 @@ namespace {
 // so it takes no lock. The inode guards against a number that dup2 or close_range has freed.
 class ChannelInodes {
  public:
-  bool has(int descriptor) const {
+  bool has(int descriptor) const { return find(descriptor) != 0; }
+  // The inode of the channel that has this number, or 0.
+  uint32_t find(int descriptor) const {
     const std::atomic<uint32_t>* table = table_.load(std::memory_order_acquire);
-    if (table == nullptr || descriptor < 0 || descriptor >= kDescriptors) return false;
+    if (table == nullptr || descriptor < 0 || descriptor >= kDescriptors) return 0;
     const uint32_t inode = table[descriptor].load(std::memory_order_relaxed);
-    return inode != 0 && inode == socket_inode(descriptor);
+    return inode != 0 && inode == socket_inode(descriptor) ? inode : 0;
   }
 
   // These are called under the adapter's lock.
@@ -97,12 +99,18 @@ enum class Progress { kDone, kFailed, kMustWait };
   return done ? Progress::kDone : Progress::kMustWait;
 }
 
-ssize_t write_command(int descriptor, std::span<const std::byte> command) {
-  for (;;) {
+ssize_t write_command(int descriptor, uint32_t inode, std::span<const std::byte> command) {
+  const bool blocks = asks_for_event(command) && (fcntl(descriptor, F_GETFL) & O_NONBLOCK) == 0;
+  const auto still_open = [&] { return channel_inodes.find(descriptor) == inode; };
+  do {
     const Progress progress = try_command(descriptor, command);
     if (progress == Progress::kDone) return static_cast<ssize_t>(command.size());
-    if (progress == Progress::kFailed || await_event(descriptor) < 0) return -1;
-  }
+    if (progress == Progress::kFailed) return -1;
+    if (still_open() && await_event(descriptor) < 0 && (errno == EINTR || still_open())) return -1;
+  } while (still_open());
+  // In the kernel a wait outlives the closing of its channel. Programs like rping count on that:
+  // they leave a thread waiting, which ends the process if it is given an error.
+  return blocks ? pause() : (errno = EBADF, -1);
 }
 
 [[gnu::noinline]] bool close_own_channel(int descriptor) {
@@ -153,8 +161,9 @@ int open_channel(int flags) {
 using adverb::preload::cm::channel_inodes;
 
 ADVERB_EXPORT ssize_t write(int descriptor, const void* bytes, size_t size) {
-  if (!channel_inodes.has(descriptor)) return ADVERB_NEXT(write)(descriptor, bytes, size);
-  return adverb::preload::cm::write_command(descriptor,
+  const uint32_t inode = channel_inodes.find(descriptor);
+  if (inode == 0) return ADVERB_NEXT(write)(descriptor, bytes, size);
+  return adverb::preload::cm::write_command(descriptor, inode,
                                             {static_cast<const std::byte*>(bytes), size});
 }
 
