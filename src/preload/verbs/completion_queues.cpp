@@ -47,8 +47,9 @@ Cq::Cq(Context& owner, const ibv_cq_init_attr_ex& attributes)
       tenure(owner.tenure),
       its_channel(static_cast<Channel*>(channel)),
       parent_domain(static_cast<Domain*>(cq_parent_domain(attributes))),
-      completion_event(its_channel ? &its_channel->events : nullptr, {{ibv_cq_ex_to_cq(this)}}),
-      overrun_event(&owner.events, {{ibv_cq_ex_to_cq(this)}, IBV_EVENT_CQ_ERR}),
+      completion_event(its_channel ? its_channel->events.get() : nullptr,
+                       {{ibv_cq_ex_to_cq(this)}}),
+      overrun_event(owner.events.get(), {{ibv_cq_ex_to_cq(this)}, IBV_EVENT_CQ_ERR}),
       model(std::in_place, owner.device(), attributes.cqe, *this,
             (attributes.wc_flags & kTimestampFields) != 0),
       single_threaded((cq_flags(attributes) & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) != 0) {
@@ -120,7 +121,7 @@ ADVERB_EXPORT int ibv_destroy_cq(ibv_cq* handle) {
 ADVERB_EXPORT int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
   if (Ledger::is_grave(channel->context)) return Ledger::refuse_use(channel->context, __func__), -1;
   ibv_async_event event;
-  if (static_cast<Channel*>(channel)->events.wait(__func__, event) != 0) return -1;
+  if (static_cast<Channel*>(channel)->events->wait(__func__, event) != 0) return -1;
   *cq = event.element.cq;
   *cq_context = event.element.cq->cq_context;
   return 0;

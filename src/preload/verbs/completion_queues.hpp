@@ -10,11 +10,12 @@
 namespace adverb::preload {
 
 struct Channel : Object, ibv_comp_channel {
-  explicit Channel(Context& owner) : Object(Rank::kIndependent, "CQs"), events(owner.tenure) {
-    static_cast<ibv_comp_channel&>(*this) = {&owner.context, events.descriptor(), 0};
+  explicit Channel(Context& owner)
+      : Object(Rank::kIndependent, "CQs"), events(std::make_shared<EventQueue>(owner.tenure)) {
+    static_cast<ibv_comp_channel&>(*this) = {&owner.context, events->descriptor(), 0};
   }
 
-  EventQueue events;
+  const std::shared_ptr<EventQueue> events;
 };
 
 // ibv_cq_ex begins with the fields of ibv_cq, so one type serves both interfaces.

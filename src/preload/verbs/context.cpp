@@ -42,16 +42,16 @@ void acknowledge(Structure* object) {
 Context::Context(Tenure& its_tenure)
     : verbs_context{},
       tenure(its_tenure),
-      events(tenure),
-      port_up_(&events, {{.port_num = kPortNumber}, IBV_EVENT_PORT_ACTIVE}),
-      port_down_(&events, {{.port_num = kPortNumber}, IBV_EVENT_PORT_ERR}),
-      gids_changed_(&events, {{.port_num = kPortNumber}, IBV_EVENT_GID_CHANGE}),
-      device_failed_(&events, {{}, IBV_EVENT_DEVICE_FATAL}),
+      events(std::make_shared<EventQueue>(tenure)),
+      port_up_(events.get(), {{.port_num = kPortNumber}, IBV_EVENT_PORT_ACTIVE}),
+      port_down_(events.get(), {{.port_num = kPortNumber}, IBV_EVENT_PORT_ERR}),
+      gids_changed_(events.get(), {{.port_num = kPortNumber}, IBV_EVENT_GID_CHANGE}),
+      device_failed_(events.get(), {{}, IBV_EVENT_DEVICE_FATAL}),
       command_file_(os::check(open("/dev/null", O_RDWR | O_CLOEXEC), "opening /dev/null")) {
   sz = sizeof(verbs_context);
   context.device = the_device();
   context.cmd_fd = command_file_.native();
-  context.async_fd = events.descriptor();
+  context.async_fd = events->descriptor();
   context.num_comp_vectors = kCompletionVectors;
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;
   for (const auto offer :
@@ -127,7 +127,7 @@ ADVERB_EXPORT int ibv_close_device(ibv_context* context) {
 
 ADVERB_EXPORT int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
   if (Ledger::is_grave(context)) return Ledger::refuse_use(context, __func__), -1;
-  return Context::of(context).events.wait(__func__, *event);
+  return Context::of(context).events->wait(__func__, *event);
 }
 
 ADVERB_EXPORT void ibv_ack_async_event(ibv_async_event* event) {

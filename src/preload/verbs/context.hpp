@@ -68,7 +68,7 @@ class Context : public verbs_context, public Accounted {
   void report(adapter::Port::Changes changes);
 
   Tenure& tenure;
-  EventQueue events;
+  const std::shared_ptr<EventQueue> events;
   std::atomic<uint64_t> device_memory_bytes{0};
   bool has_failed = false;
 

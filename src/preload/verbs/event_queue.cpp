@@ -13,6 +13,13 @@
 #include "preload/libc.hpp"
 
 namespace adverb::preload {
+namespace {
+
+// Not a local of wait(), whose frame may have no destructor (see NoCancellation). A thread that is
+// cancelled there lets go of the queue as it ends.
+thread_local std::shared_ptr<EventQueue> awaited_queue;
+
+}  // namespace
 
 void EventSource::raise() {
   if (queue_ == nullptr) return;
@@ -50,11 +57,22 @@ EventQueue::EventQueue(const Tenure& tenure)
 int EventQueue::wait(const char* verb, ibv_async_event& event) {
   if (tenure_.adapter == nullptr) return turn_down({verb}, kInherited), -1;
   if (unless_failing(verb) != 0) return -1;
+  hold();
+  ssize_t size = 0;
   do {
     uint64_t one = 0;
-    if (read(descriptor(), &one, sizeof one) < 0) return -1;
-  } while (!take(event));
-  return 0;
+    size = read(descriptor(), &one, sizeof one);
+  } while (size >= 0 && !take(event));
+  let_go();
+  return size < 0 ? -1 : 0;
+}
+
+[[gnu::noinline]] void EventQueue::hold() noexcept { awaited_queue = shared_from_this(); }
+
+[[gnu::noinline]] void EventQueue::let_go() noexcept {
+  const int error = errno;
+  awaited_queue.reset();
+  errno = error;
 }
 
 // Not inlined, to keep the lock's guard out of the frame that blocks (see NoCancellation).

@@ -4,6 +4,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <memory>
+
 #include "os/handle.hpp"
 #include "preload/process.hpp"
 #include "preload/verb.hpp"
@@ -43,7 +45,9 @@ class EventSource {
   uint32_t delivered_ = 0;
 };
 
-class EventQueue {
+// Shared with the threads that wait on it: as in the kernel, they sleep on if its owner is
+// destroyed.
+class EventQueue : public std::enable_shared_from_this<EventQueue> {
  public:
   explicit EventQueue(const Tenure& tenure);
 
@@ -55,6 +59,8 @@ class EventQueue {
  private:
   friend class EventSource;
 
+  void hold() noexcept;
+  static void let_go() noexcept;
   bool take(ibv_async_event& event) noexcept;
 
   const Tenure& tenure_;

@@ -134,12 +134,12 @@ Qp::Qp(Context& owner, const ibv_qp& fields, std::shared_ptr<QpBody> its_body,
       tenure(owner.tenure),
       body(std::move(its_body)),
       domain(xrc_domain != nullptr ? static_cast<Object*>(xrc_domain) : &Domain::of(fields.pd)),
-      events{{{&owner.events, {{.qp = &qp_base}, IBV_EVENT_QP_FATAL}},
-              {&owner.events, {{.qp = &qp_base}, IBV_EVENT_QP_REQ_ERR}},
-              {&owner.events, {{.qp = &qp_base}, IBV_EVENT_QP_ACCESS_ERR}},
-              {&owner.events, {{.qp = &qp_base}, IBV_EVENT_COMM_EST}},
-              {&owner.events, {{.qp = &qp_base}, IBV_EVENT_SQ_DRAINED}},
-              {&owner.events, {{.qp = &qp_base}, IBV_EVENT_QP_LAST_WQE_REACHED}}}} {
+      events{{{owner.events.get(), {{.qp = &qp_base}, IBV_EVENT_QP_FATAL}},
+              {owner.events.get(), {{.qp = &qp_base}, IBV_EVENT_QP_REQ_ERR}},
+              {owner.events.get(), {{.qp = &qp_base}, IBV_EVENT_QP_ACCESS_ERR}},
+              {owner.events.get(), {{.qp = &qp_base}, IBV_EVENT_COMM_EST}},
+              {owner.events.get(), {{.qp = &qp_base}, IBV_EVENT_SQ_DRAINED}},
+              {owner.events.get(), {{.qp = &qp_base}, IBV_EVENT_QP_LAST_WQE_REACHED}}}} {
   qp_base.context = &owner.context;
   qp_base.handle = owner.next_handle();
   if (body) body->handles.push_back(this);

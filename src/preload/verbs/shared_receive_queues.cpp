@@ -55,7 +55,7 @@ Srq::Srq(Context& owner, Domain& its_domain, XrcDomain* its_xrc_domain, void* us
       tenure(owner.tenure),
       domain(&its_domain),
       xrc_domain(its_xrc_domain),
-      limit_event(&owner.events, {{.srq = this}, IBV_EVENT_SRQ_LIMIT_REACHED}),
+      limit_event(owner.events.get(), {{.srq = this}, IBV_EVENT_SRQ_LIMIT_REACHED}),
       model(std::in_place, its_domain.model(), attributes, *this) {}
 
 void Srq::retire() {
