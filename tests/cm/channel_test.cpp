@@ -4,12 +4,10 @@
 #include <sys/epoll.h>
 #include <sys/time.h>
 
-#include <atomic>
 #include <csignal>
-#include <fstream>
-#include <thread>
 
 #include "cm/fixture.hpp"
+#include "support/waiter.hpp"
 
 namespace adverb::test {
 namespace {
@@ -73,51 +71,22 @@ TEST(EventChannel, WaitCanBeCancelledAndTheChannelStillWorks) {
   });
 }
 
-// A thread that waits once on a channel.
-struct Waiter {
-  static void* run(void* self) {
-    Waiter& waiter = *static_cast<Waiter*>(self);
-    waiter.thread_id = gettid();
-    rdma_cm_event* event = nullptr;
-    if (rdma_get_cm_event(waiter.channel, &event) == 0) {
-      rdma_ack_cm_event(event);
-    } else {
-      waiter.error = errno;
-    }
-    return nullptr;
-  }
-
-  // Opens a file, which takes the number of a channel that has just been closed.
-  void await_rest() const {
-    while (thread_id == 0) std::this_thread::yield();
-    for (std::string state = "R"; state == "R"; std::this_thread::yield()) {
-      std::string skipped;
-      std::ifstream status("/proc/self/task/" + std::to_string(thread_id) + "/stat");
-      if (!(status >> skipped >> skipped >> state)) return;
-    }
-  }
-
-  rdma_event_channel* channel;
-  std::atomic<pid_t> thread_id = 0;
-  int error = 0;
-};
-
-// The event wakes the waiter, and is gone with its channel by the time the waiter looks.
+// The event wakes the waiter, and may be gone with its channel by the time the waiter looks. In
+// every other round a new channel has the same number by then.
 TEST(EventChannel, WaitOutlivesTheChannel) {
   in_new_process([] {
     for (int round = 0; round < 500; ++round) {
       std::optional<Id> id(std::in_place);
-      Waiter waiter{id->events().get()};
-      pthread_t thread{};
-      must(pthread_create(&thread, nullptr, Waiter::run, &waiter));
-      waiter.await_rest();
+      Waiter waiter([channel = id->events().get()] {
+        rdma_cm_event* event = nullptr;
+        return rdma_get_cm_event(channel, &event) == 0 ? rdma_ack_cm_event(event) : errno;
+      });
       start_resolving(*id);
-      for (int turn = 0; turn < round % 50; ++turn) getppid();  // Varies who gets there first.
+      stagger(round);
       id.reset();
-      waiter.await_rest();
-      pthread_cancel(thread);
-      must(pthread_join(thread, nullptr));
-      ASSERT_EQ(waiter.error, 0) << "in round " << round;
+      if (round % 2 == 1) start_resolving(id.emplace());
+      ASSERT_EQ(waiter.finish().value_or(0), 0) << "in round " << round;
+      if (id) id->events().expect(RDMA_CM_EVENT_ADDR_RESOLVED);
     }
   });
 }

@@ -70,13 +70,22 @@ ProcessRegistry* own_registry() {
   return latest != nullptr && latest->owner == getpid() ? latest : nullptr;
 }
 
-// Calls use(registry, channel) under the lock. False if the channel is the parent process's.
+// One channel, among those that have had the same number.
+struct ChannelName {
+  int descriptor;
+  uint32_t inode;
+
+  bool is_open() const { return channel_inodes.find(descriptor) == inode; }
+};
+
+// Calls use(registry, channel) under the lock. False if the channel is the parent process's, or
+// has been closed.
 template <typename Use>
-bool with_channel(int descriptor, Use use) {
+bool with_channel(ChannelName name, Use use) {
   ProcessRegistry* process = own_registry();
   if (process == nullptr) return false;
   const std::lock_guard lock(process->adapter);
-  Channel* channel = process->registry.channel(descriptor);
+  Channel* channel = name.is_open() ? process->registry.channel(name.descriptor) : nullptr;
   if (channel != nullptr) use(process->registry, *channel);
   return channel != nullptr;
 }
@@ -84,13 +93,13 @@ bool with_channel(int descriptor, Use use) {
 enum class Progress { kDone, kFailed, kMustWait };
 
 // Not inlined, to keep guards and handlers out of the frame that blocks (see NoCancellation).
-[[gnu::noinline]] Progress try_command(int descriptor, std::span<const std::byte> command) {
+[[gnu::noinline]] Progress try_command(ChannelName name, std::span<const std::byte> command) {
   bool done = false;
   const int error = perform(call_behind(command), [&] {
-    const bool ours = with_channel(descriptor, [&](Registry& registry, Channel& channel) {
+    const bool ours = with_channel(name, [&](Registry& registry, Channel& channel) {
       done = execute(registry, channel, command);
     });
-    if (!ours && channel_inodes.has(descriptor)) {  // Else another thread has just closed it.
+    if (!ours && name.is_open()) {
       device::refuse(std::errc::permission_denied,
                      "the event channel belongs to the parent process; after fork, create another");
     }
@@ -99,26 +108,29 @@ enum class Progress { kDone, kFailed, kMustWait };
   return done ? Progress::kDone : Progress::kMustWait;
 }
 
-ssize_t write_command(int descriptor, uint32_t inode, std::span<const std::byte> command) {
-  const bool blocks = asks_for_event(command) && (fcntl(descriptor, F_GETFL) & O_NONBLOCK) == 0;
-  const auto still_open = [&] { return channel_inodes.find(descriptor) == inode; };
-  do {
-    const Progress progress = try_command(descriptor, command);
+ssize_t write_command(ChannelName name, std::span<const std::byte> command) {
+  const bool blocks =
+      asks_for_event(command) && (fcntl(name.descriptor, F_GETFL) & O_NONBLOCK) == 0;
+  for (;;) {
+    const Progress progress = try_command(name, command);
     if (progress == Progress::kDone) return static_cast<ssize_t>(command.size());
     if (progress == Progress::kFailed) return -1;
-    if (still_open() && await_event(descriptor) < 0 && (errno == EINTR || still_open())) return -1;
-  } while (still_open());
+    if (!name.is_open()) break;
+    if (await_event(name.descriptor) == 0) continue;
+    if (errno == EINTR || name.is_open()) return -1;
+  }
   // In the kernel a wait outlives the closing of its channel. Programs like rping count on that:
   // they leave a thread waiting, which ends the process if it is given an error.
-  return blocks ? pause() : (errno = EBADF, -1);
+  if (blocks) return pause();
+  return errno = EBADF, -1;
 }
 
-[[gnu::noinline]] bool close_own_channel(int descriptor) {
+[[gnu::noinline]] bool close_own_channel(ChannelName name) {
   if (own_registry() == nullptr) return false;
   bool closed = false;
   perform({"rdma_destroy_event_channel"}, [&] {
-    closed = with_channel(descriptor, [&](Registry& registry, Channel& channel) {
-      channel_inodes.remove(descriptor);
+    closed = with_channel(name, [&](Registry& registry, Channel& channel) {
+      channel_inodes.remove(name.descriptor);
       registry.close_channel(channel);
     });
   });
@@ -163,13 +175,13 @@ using adverb::preload::cm::channel_inodes;
 ADVERB_EXPORT ssize_t write(int descriptor, const void* bytes, size_t size) {
   const uint32_t inode = channel_inodes.find(descriptor);
   if (inode == 0) return ADVERB_NEXT(write)(descriptor, bytes, size);
-  return adverb::preload::cm::write_command(descriptor, inode,
+  return adverb::preload::cm::write_command({descriptor, inode},
                                             {static_cast<const std::byte*>(bytes), size});
 }
 
 ADVERB_EXPORT int close(int descriptor) {
-  if (channel_inodes.has(descriptor) && adverb::preload::cm::close_own_channel(descriptor))
-    return 0;
+  const uint32_t inode = channel_inodes.find(descriptor);
+  if (inode != 0 && adverb::preload::cm::close_own_channel({descriptor, inode})) return 0;
   return ADVERB_NEXT(close)(descriptor);
 }
 
