@@ -7,7 +7,7 @@
 namespace adverb::test {
 namespace {
 
-constexpr int kTeardownRounds = 200;
+constexpr int kTeardownRounds = 1000;
 constexpr Shape kOverrunnable{.cq_entries = 1, .memory = 4096};
 
 std::function<int()> notification_on(ibv_comp_channel* channel) {
@@ -43,9 +43,10 @@ TEST(Teardown, WaitOutlivesItsChannelAndLeavesTheNextAlone) {
     Waiter waiter(notification_on(end->channel.get()));
     flush_receives(*end, 1);
     stagger(round);
-    flush_receives(end.emplace(kOverrunnable, device), 1);
+    end.reset();
+    if (round % 2 == 1) flush_receives(end.emplace(kOverrunnable, device), 1);
     ASSERT_EQ(waiter.finish().value_or(0), 0) << "in round " << round;
-    ASSERT_TRUE(readable(end->channel->fd)) << "in round " << round;
+    ASSERT_TRUE(!end || readable(end->channel->fd)) << "in round " << round;
   }
 }
 
