@@ -1,6 +1,5 @@
 // An event channel behaves as the kernel's file does.
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/time.h>
 
@@ -55,18 +54,10 @@ TEST(EventChannel, WaitEndsWithASignal) {
 
 TEST(EventChannel, WaitCanBeCancelledAndTheChannelStillWorks) {
   in_new_process([] {
-    Events events;
-    pthread_t waiter{};
-    const auto wait = [](void* channel) -> void* {
-      error_of_waiting(*static_cast<Events*>(channel));
-      return nullptr;
-    };
-    must(pthread_create(&waiter, nullptr, wait, &events));
+    const Events events;
+    Waiter waiter([&] { return error_of_waiting(events); });
     EXPECT_TRUE(events.stay_empty());
-    must(pthread_cancel(waiter));
-    void* result = nullptr;
-    must(pthread_join(waiter, &result));
-    EXPECT_EQ(result, PTHREAD_CANCELED);
+    EXPECT_EQ(waiter.finish(), std::nullopt);
     Id(events).resolve("127.0.0.1", 1);
   });
 }

@@ -4,9 +4,9 @@
 
 #include <fstream>
 #include <string>
-#include <thread>
 
 #include "support/owned.hpp"
+#include "support/wait.hpp"
 
 namespace adverb::test {
 
@@ -18,7 +18,6 @@ Waiter::Waiter(std::function<int()> call) : call_(std::move(call)) {
     return nullptr;
   };
   must(pthread_create(&thread_.emplace(), nullptr, run, this));
-  while (thread_id_ == 0) std::this_thread::yield();
   await_rest();
 }
 
@@ -33,11 +32,13 @@ std::optional<int> Waiter::finish() {
 }
 
 void Waiter::await_rest() const {
-  for (std::string state; state != "S"; std::this_thread::yield()) {
-    std::string skipped;
+  const auto sleeps_or_has_ended = [this] {
+    if (thread_id_ == 0) return false;
+    std::string skipped, state;
     std::ifstream status("/proc/self/task/" + std::to_string(thread_id_) + "/stat");
-    if (!(status >> skipped >> skipped >> state)) return;  // It has ended.
-  }
+    return !(status >> skipped >> skipped >> state) || state == "S";
+  };
+  if (!eventually(sleeps_or_has_ended)) fail("the thread neither sleeps nor ends");
 }
 
 void stagger(int round) {
